@@ -1,0 +1,1 @@
+"""Q-products and full conditionals."""

@@ -1,0 +1,1 @@
+"""How a model's conditionals are sampled."""

@@ -1,0 +1,1 @@
+"""Script text to a tree with source spans."""

@@ -22,8 +22,8 @@ Point = dict[Leaf, int]
 
 _SMALL_BOX = 1 << 15
 _LARGEST_GRID = 1 << 23
-_CELLS_A_STEP = 512
-_STEPS = 2_000_000
+_CELLS_A_STEP = 1024
+_STEPS = 4_000_000
 
 
 class TooIntricateError(Exception):
@@ -68,7 +68,8 @@ def _remainder(a: Interval, b: Interval) -> Interval:
     low, high = _quotient(a, b)
     if low == high and b[0] == b[1] != 0:
         return a[0] - low * b[0], a[1] - low * b[0]
-    most = max(abs(b[0]), abs(b[1]), 1) - 1
+    # `evaluate` leaves the dividend whole where the divisor is zero.
+    most = max(map(abs, a)) if b[0] <= 0 <= b[1] else max(map(abs, b)) - 1
     return max(min(a[0], 0), -most), min(max(a[1], 0), most)
 
 

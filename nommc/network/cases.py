@@ -58,7 +58,7 @@ class Cases:
 
     def find(self, *conditions: Expr) -> Point | None:
         """A case in which all the conditions hold."""
-        both = _joined("&&", [_TRUE, *conditions, _TRUE])
+        both = _joined("&&", [_TRUE, *conditions])
         return maximum(both, self.box(both), self.effort, above=0)[1]
 
     def describe(self, point: Point) -> str:
@@ -102,7 +102,7 @@ def _arithmetic(expr: Expr, what: str, cases: Cases) -> str | None:
         if not isinstance(part, Op) or part.op not in ("+", "-", "*", "/", "%"):
             continue
         cases.effort.spend(terms(part))
-        if part.op in "/%":
+        if part.op in ("/", "%"):
             fault = cases.forbid((*guards, _not(part.args[1])), "zero-divisor", what=what)
         elif max(map(abs, interval(part, box))) >= limits.INTEGER:
             # The bound is strict so that the number of rows, one more than the greatest, fits too.
@@ -117,10 +117,9 @@ def _arithmetic(expr: Expr, what: str, cases: Cases) -> str | None:
     return None
 
 
-def _selector(selector: Selector, guard: Expr, cases: Cases) -> str | None:
-    negative = Op("<", (selector, Const(0)))
-    fault = _arithmetic(Op("?", (guard, selector, Const(0))), describe_subject(selector.name), cases)
-    return fault or cases.forbid((guard, negative), "negative", name=selector.name)
+def _selector(selector: Selector, cases: Cases) -> str | None:
+    fault = _arithmetic(selector, describe_subject(selector.name), cases)
+    return fault or cases.forbid((Op("<", (selector, Const(0))),), "negative", name=selector.name)
 
 
 def _determined(selector: Selector, by: Expr, cases: Cases) -> str | None:
@@ -183,7 +182,7 @@ def _always_needed(network: Network, variable: Variable) -> str | None:
     for leaf in leaves(_emitted(network, variable.name)):
         switch = network.variables[leaf.name] if isinstance(leaf, Var) else variable
         if not switch.observed and switch.sequence != variable.sequence:
-            return f"only a switch on its own sequence or an observed one may leave it out, and '{switch.name}' is neither"
+            return f"'{switch.name}' is a hidden variable of a sequence above, which cannot leave it out"
     return None
 
 
@@ -207,7 +206,7 @@ def _edge_rules(network: Network, place: int, emitted: Mapping[str, Expr]) -> It
     indices = (*edge.row, *(group.by for group in groups if group.by))
     for index in indices:
         if isinstance(index, Selector):
-            yield Rule(place, index.name, (guard, index), partial(_selector, index, guard))
+            yield Rule(place, index.name, (index,), partial(_selector, index))
     for group in groups:
         if group.by and isinstance(index := edge.row[group.axis], Selector):
             yield Rule(place, show(group.by), (index, group.by), partial(_determined, index, group.by))

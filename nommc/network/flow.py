@@ -33,7 +33,7 @@ def _parents(scope: Scope, draws: list[Draw], lagged: bool) -> dict[str, list[st
 
 
 def _ancestors(name: str, parents: Mapping[str, list[str]]) -> set[str]:
-    found, waiting = set(), [name]
+    found, waiting = set[str](), [name]
     while waiting:
         new = set(parents[waiting.pop()]) - found
         found |= new

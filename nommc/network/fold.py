@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from nommc.network.expr import Const, Expr, Op, Position, Selector, Sequence, Size, Var
+from nommc.network.expr import Const, Expr, Op, Position, Selector, Sequence, Size, Var, leaves
 from nommc.network.scope import INDEX, SIZE, VARIABLE, RefusedError, Scope
 from nommc.syntax import limits, tree
 
@@ -23,6 +23,17 @@ class _Value:
 _ZERO = _Value(Const(0))
 _Locals = dict[str, _Value | None]
 """None marks a temporary that has no value on some path."""
+
+
+def _may_fail(expr: Expr) -> bool:
+    return isinstance(expr, Op) and (expr.op in ("-", "neg", "/", "%") or any(map(_may_fail, expr.args)))
+
+
+def guarded(index: Expr, when: Expr | None) -> Expr:
+    """A row index that is valid in every case. `k = c - 1` on a line `when c > 0` is 0 where c is."""
+    if when and isinstance(index, Selector) and _may_fail(index.body) and {*leaves(index)} & {*leaves(when)}:
+        return Selector(index.name, Op("?", (when, index.body, Const(0))))
+    return index
 
 
 class Reader:

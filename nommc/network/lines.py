@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from nommc.network.expr import DOCUMENT, DOCUMENTS, Expr, Selector, Sequence, Size, Var, leaves
-from nommc.network.fold import Reader
+from nommc.network.fold import Reader, guarded
 from nommc.network.model import REGRESSIONS, Edge, Family, Group, NodeKind
 from nommc.network.priors import Declared
 from nommc.network.scope import NODE, PRIOR, SET, RefusedError, Scope
@@ -111,10 +111,9 @@ class Lines:
             raise scope.unknown(output, "a variable in 'sequences'", scope.sequences)
         reader = Reader(scope, output.text, self.sizes)
         kind, over = self._kind(line, output)
-        when = None
         try:
             row = () if kind in REGRESSIONS else self._row(line, reader)
-        finally:
+        finally:  # a faulty row must not hide the condition's mistakes
             when = reader.condition(line.when) if line.when else None
         name = line.node.name.text
         if kind in ("given", "empirical"):
@@ -124,16 +123,8 @@ class Lines:
         family = self._family(line, kind)
         groups = self._groups(line, family, row, reader)
         within = self._within(line, kind, family, row, output)
-        return Draw(
-            line,
-            output,
-            Edge(name, row, output.text, when, _text(line, when)),
-            kind,
-            family,
-            groups,
-            within,
-            over,
-        )
+        edge = Edge(name, tuple(guarded(index, when) for index in row), output.text, when, _text(line, when))
+        return Draw(line, output, edge, kind, family, groups, within, over)
 
     def _check_names(self, line: tree.NetworkLine) -> None:
         """Without its output a line has no sequence, but its inputs can still be misspelt."""

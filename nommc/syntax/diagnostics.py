@@ -61,13 +61,14 @@ class Report:
 
     def note(self, span: Span, text: str) -> None:
         self.mistakes[span, text] = None
+        if len(self.mistakes) == limits.MISTAKES:
+            self.raise_mistakes()
 
     def unknown(self, name: Token, what: str, known: Iterable[str]) -> None:
         """Notes a name that is not `what` it should be, with the nearest that is."""
         if name.text in self.unparsed:
             return
-        # Comparing names is slow, and mistakes past the limit are only counted.
-        choices = list(known) if len(self.mistakes) < 4 * limits.MISTAKES_SHOWN else []
+        choices = list(known)
         self.add(name, "unknown", what=what, hint=hint(name.text, choices))
         self.doubtful.add(nearest(name.text, choices) or name.text)
 
@@ -75,9 +76,9 @@ class Report:
         if not self.mistakes:
             return
         ordered = sorted(self.mistakes, key=lambda mistake: mistake[0])
-        parts = [self._render(span, text) for span, text in ordered[: limits.MISTAKES_SHOWN]]
-        if len(ordered) > limits.MISTAKES_SHOWN:
-            parts.append(message("more", count=len(ordered) - limits.MISTAKES_SHOWN))
+        parts = [self._render(span, text) for span, text in ordered]
+        if len(ordered) == limits.MISTAKES:
+            parts.append(message("more"))
         raise ScriptError("\n".join(parts))
 
     def _render(self, span: Span, text: str) -> str:

@@ -17,7 +17,7 @@ FORMS = {
 MESSAGES = {
     "nearest": "Did you mean '{name}'?",
     "choices": "Choose from: {names}.",
-    "more": "... and {count} more mistakes.",
+    "more": f"Stopped after {limits.MISTAKES} mistakes.",
     "unknown": "'{name}' is not {what}. {hint}",
     # Layout and syntax
     "script-long": f"the script is longer than the limit of {limits.SCRIPT_LENGTH:,} characters.",
@@ -47,7 +47,7 @@ MESSAGES = {
     "no-length": "nothing gives the length of the sequence '{sequence}'. Declare a variable on or below it "
     "in 'data', as in 'w : words(text)'.",
     "no-hidden": "the model has no hidden variable, so there is nothing to sample.",
-    "not-emitted": "no node emits the hidden variable '{name}'. Add a line that does, or declare it in 'data'.",
+    "not-emitted": "no node emits the hidden variable '{name}'. Add one, or declare it in 'data'.",
     "real-not-emitted": "no node emits the real variable '{name}', and nothing can read one.",
     "unused": "no {user} uses the {what} '{name}'. {hint}",
     # Ranges
@@ -102,7 +102,7 @@ MESSAGES = {
     # Selectors and conditions
     "assign": "a selector cannot assign to '{name}', which is {what}.",
     "unassigned": "'{name}' has no value on some path to here.",
-    "selector-unassigned": "the selector does not assign '{name}' on every path. Add an 'else' or a first value.",
+    "selector-unassigned": "some path does not assign '{name}'. Add an 'else' or a first value.",
     "call": "{name} takes {count}.",
     "expression-large": f"written out, this expression passes the limit of {limits.TERMS:,} terms or "
     f"{limits.NESTING} levels.",

@@ -1,1 +1,5 @@
-"""The command line."""
+"""The command line: arguments to calls of the public API."""
+
+from nommc.cli.dispatch import main
+
+__all__ = ["main"]

@@ -1,0 +1,94 @@
+"""Choose a command, run it, and turn whatever ends it into a message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+
+from nommc.cli import fitting, results, scripts
+from nommc.cli.arguments import Parser, UsageError
+from nommc.cli.terminal import note
+from nommc.errors import Error
+
+Command = Callable[[argparse.Namespace], None]
+COMMANDS: dict[str, tuple[str, Callable[[Parser], None], Command]] = {
+    "models": ("List the shipped models, or print one's script.", scripts.declare_models, scripts.models),
+    "check": ("Report the mistakes in scripts.", scripts.declare_check, scripts.check),
+    "explain": ("Print a model's full conditionals and plan.", scripts.declare_explain, scripts.explain),
+    "emit": ("Write a model's sampler as C.", scripts.declare_emit, scripts.emit),
+    "simulate": ("Draw a corpus from a model.", scripts.declare_simulate, scripts.simulate),
+    "fit": ("Fit a model to data, or resume a saved fit.", fitting.declare_fit, fitting.fit),
+    "topics": ("Print the top terms of a saved fit.", results.declare_topics, results.topics),
+    "infer": ("Give documents' proportions or predictions.", results.declare_infer, results.infer),
+}
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except Error as error:
+        note(f"error: {error}")
+        return MISUSED if isinstance(error, UsageError) else FAILED
+    except OSError as error:
+        note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        _discard_output()
+        return FAILED
+    except MemoryError:
+        note("error: out of memory. Try smaller sizes or a smaller corpus.")
+        return FAILED
+    return 0
+
+
+def _run(argv: list[str]) -> None:
+    name = _overview().parse_args(argv[:1] or ["--help"]).command
+    summary, declare, run = COMMANDS[name]
+    # A parser of its own, because subparsers cannot take positional arguments from among the flags.
+    parser = Parser(prog=f"nommc {name}", description=summary, allow_abbrev=False)
+    declare(parser)
+    run(parser.parse_intermixed_args(argv[1:]))
+
+
+def _overview() -> Parser:
+    parser = Parser(
+        prog="nommc",
+        description="Compile topic models from NoMM scripts to exact Gibbs samplers, and fit them.",
+        epilog="Example: nommc fit lda papers.csv K=50 --column w=abstract -o run.nommc",
+    )
+    parser.add_argument("--version", action="version", version=f"nommc {_version()}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (summary, _, _) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version("nommc")
+    except PackageNotFoundError:
+        return "(not installed)"
+
+
+def _discard_output() -> None:
+    """Python flushes stdout as it exits, and would report the same failure again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

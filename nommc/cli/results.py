@@ -1,0 +1,101 @@
+"""The commands that read a saved fit: `topics` and `infer`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import nommc
+from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
+from nommc.cli.reading import add_reading_flags, reading_options
+from nommc.cli.terminal import note, one_line, printable, show
+from nommc.data import read_new, write_table
+
+if TYPE_CHECKING:
+    from nommc.fit import Fit
+
+
+def add_term_count(parser: Parser) -> None:
+    parser.add_argument("-n", "--terms", type=at_least(1), default=10, metavar="N", help="terms a topic (10)")
+
+
+def add_table_output(parser: Parser, default: str) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="FILE", help=f"its suffix sets the format (default: print {default})")
+    add("--to", choices=("csv", "tsv", "jsonl", "parquet"), help="the format, whatever the suffix")
+
+
+def table_format(args: argparse.Namespace, default: str) -> str | None:
+    """None leaves the choice to the output's suffix."""
+    return args.to or (None if os.path.splitext(args.output or "")[1] else default)
+
+
+def write(table: Any, output: str | None, form: str | None) -> None:
+    """Files and pipes get the text as it is, and a terminal gets it without control characters."""
+    if output in (None, "-") and sys.stdout.isatty():
+        if form == "parquet":
+            raise UsageError("Parquet is not text: write it to a file with -o")
+        columns = table if isinstance(table, dict) else table.reset_index(drop=not table.index.name)
+        table = {_shown(name): [_shown(cell) for cell in cells] for name, cells in columns.items()}
+    write_table(table, output, form)
+
+
+def _shown(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return [_shown(entry) for entry in cell]
+    return printable(cell) if isinstance(cell, str) else cell
+
+
+def declare_topics(parser: Parser) -> None:
+    parser.add_argument("fit", metavar="FIT", help="a saved fit")
+    parser.add_argument("--var", metavar="NAME", help="the observed variable (default: the words)")
+    add_term_count(parser)
+    add_table_output(parser, "a topic a line")
+
+
+def topics(args: argparse.Namespace) -> None:
+    check_output(args.output, args.fit)
+    fit = nommc.load(args.fit)
+    if args.output or args.to:
+        write(fit.top_terms(args.terms, **given(var=args.var)), args.output, table_format(args, "csv"))
+    else:
+        show_topics(fit, args.terms, args.var)
+
+
+def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
+    """A topic a line, under its node's name if several nodes emit the variable."""
+    table = fit.top_terms(count, **given(var=var))
+    several, width = table["node"].nunique() > 1, max((len(str(t)) for t in table["topic"]), default=0)
+    for node, rows in table.groupby("node", sort=False):
+        if several:
+            show(f"{node}:")
+        for topic, terms in rows.groupby("topic", sort=False)["term"]:
+            show(f"{one_line(topic):>{width}}  {' '.join(map(one_line, terms))}")
+
+
+def declare_infer(parser: Parser) -> None:
+    add = parser.add_argument
+    add("fit", metavar="FIT", help="a saved fit")
+    add("data", metavar="DATA", nargs="?", help="new documents (default: those of the fit)")
+    add("--var", metavar="NAME", help="the hidden variable (default: the topic of the words)")
+    add("--predict", action="store_true", help="predict the response or the links of new documents")
+    add("-q", "--quiet", action="store_true", help="print no notices")
+    add_table_output(parser, "CSV")
+    add_reading_flags(parser, new=True)
+
+
+def infer(args: argparse.Namespace) -> None:
+    if args.predict and (args.var or not args.data):
+        raise UsageError("--predict needs new documents, and takes no --var")
+    check_output(args.output, args.fit, args.data, args.vocab_file)
+    fit = nommc.load(args.fit)
+    if args.data is None:
+        table = fit.proportions(**given(var=args.var))
+    else:
+        corpus = read_new(fit.model.network, fit.corpus, args.data, **reading_options(args))
+        if corpus.notices and not args.quiet:
+            note("\n".join(corpus.notices))
+        table = fit.predict(corpus) if args.predict else fit.transform(corpus, **given(var=args.var))
+    write(table.to_frame() if table.ndim == 1 else table, args.output, table_format(args, "csv"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import islice
@@ -12,12 +13,13 @@ import numpy as np
 
 from nommc.data.cells import is_list, is_missing, to_label, unwrap
 from nommc.data.messages import BadCell, nearest, show
-from nommc.data.table import MAIN, Table
+from nommc.data.table import MAIN, Table, fold
 from nommc.errors import DataError
 from nommc.network.model import Data, Network
 
 ID = "id"
 TOKENS = "tokens"
+_METADATA = re.compile(r"(?:author|tag|label|link|keyword|name|date|sender|recipient|^id)s?$")
 
 
 def items(network: Network) -> list[Data]:
@@ -81,7 +83,7 @@ def _obvious_text(table: Table, item: Data, bound: Mapping[str, str | None]) -> 
         return None
     # A name as long as a sentence is the first document of a file without a header.
     free = [name for name in table.columns if name not in bound.values() and len(name.split()) < 3]
-    texts = [name for name in free if _holds_text(table.columns[name])]
+    texts = [name for name in free if not _METADATA.search(fold(name)) and _holds_text(table.columns[name])]
     chosen = table.find(TOKENS) or (texts[0] if len(texts) == 1 else None)
     if chosen:
         table.notices.append(f"There is no column {item.column!r}, so {item.name} was read from {chosen!r}.")

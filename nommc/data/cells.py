@@ -95,6 +95,8 @@ def unwrap(cell: Any) -> Any:
     text = cell.strip()
     if text[:1] + text[-1:] not in ("[]", "()", "{}"):
         return [] if text == "set()" else cell
+    if text[0] == "(" and "," not in text and text != "()":
+        return cell  # (3.75) is no tuple: accountants write a negative number so
     try:
         return _scan(text)
     except (ValueError, SyntaxError, TypeError, IndexError):

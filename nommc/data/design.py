@@ -22,7 +22,10 @@ from nommc.data.table import Table
 from nommc.errors import DataError
 
 INTERCEPT = "Intercept"
-_LOCAL_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?:[ T].*)?")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+\.?"
+_LOCAL_DATE = re.compile(
+    rf"(?:\d{{1,4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]|{_MONTH} \d\d?,? )\d{{2,4}}(?:[ T].*)?"
+)
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s?-?[0-9][0-9.,]*\s?[%$€£¥]?\)?")
 
 
@@ -212,10 +215,11 @@ class _Evaluator:
         ]
         saved = self.calls.setdefault(name, {"bounds": bounds, "state": {}})
         low, high = saved["bounds"]
-        if not low < high or (
-            not self.new and len(np.unique(values)) <= settings.get("degree", 1) * name.startswith("poly")
-        ):
-            raise DataError(f"{name} needs more distinct values than its column has")
+        least = 1 + (settings.get("degree", 1) if expression.function == "poly" else 0)
+        if not self.new and len(np.unique(values)) < least:
+            raise DataError(f"{name} needs at least {least} distinct values")
+        if not low < high:
+            raise DataError(f"{name} needs a range of values, and has only {low:g} to {high:g}")
         if outside := int(((values < low) | (values > high)).sum()):
             self.table.notices.append(
                 f"{name}: {counted(outside, 'document')} outside the range {low:g} to {high:g} "

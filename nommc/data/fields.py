@@ -137,9 +137,9 @@ class Encoder:
 
 
 def code_words(cell: Any, tokenize: Tokenizer, lexicon: Lexicon) -> bytes:
-    cell = unwrap(cell)
-    if is_list(cell):
-        return lexicon.encode(cell)
+    listed = unwrap(cell)
+    if is_list(listed) and not (isinstance(cell, str) and isinstance(listed, Mapping)):
+        return lexicon.encode(listed)
     if is_missing(cell):
         return b""
     # A spreadsheet stores a text such as 1984 as a number.

@@ -62,14 +62,14 @@ class File:
         from bs4.dammit import UnicodeDammit
 
         raw = self.read()
-        if self.encoding:
+        if self.encoding or not raw:
             with blaming(f"{self.name} is not in the encoding {self.encoding}"):
-                return raw.decode(self.encoding).removeprefix("\ufeff")
+                return raw.decode(self.encoding or "utf-8").removeprefix("\ufeff")
         decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
         text = decoded.unicode_markup
-        if text is None or decoded.contains_replacement_characters or "\0" in text[:100]:
+        if text is None or decoded.contains_replacement_characters or text.count("\0", 0, 100) > 2:
             raise DataError(f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252; give its encoding")
-        if not str(decoded.original_encoding).startswith("utf") and raw:
+        if not str(decoded.original_encoding).startswith("utf"):
             self.notices.append(f"Text that is not UTF-8 was read as {decoded.original_encoding}.")
         return text
 

@@ -51,7 +51,7 @@ def read_path(file: File, wanted: Set[str], options: ReadOptions, terms: Terms) 
         "csv": lambda: sheets.read_delimited(file, wanted, options.delimiter),
         "tsv": lambda: sheets.read_delimited(file, wanted, options.delimiter, tabs=True),
         "xlsx": lambda: sheets.read_workbook(file, wanted, options.sheet),
-        "jsonl": lambda: _read_json_lines(file),
+        "jsonl": lambda: _read_json(file) if _opens_array(file) else _read_json_lines(file),
         "json": lambda: _read_json(file),
         "parquet": lambda: _read_parquet(file),
         "lines": lambda: collect(file.numbered(), file.name, "line"),
@@ -141,6 +141,10 @@ def _parse_json(text: str, file: File, line: int) -> Any:
     except (RecursionError, ValueError):
         where, problem = f"line {line}", "it is nested too deeply, or a number is too long"
     raise DataError(f"{file.name}, {where}: not valid JSON: {problem}")
+
+
+def _opens_array(file: File) -> bool:
+    return any(re.match(r"\[\s*+(?:\{|$)", line) for _, line in islice(file.numbered(), 1))
 
 
 def _read_json_lines(file: File) -> Table:

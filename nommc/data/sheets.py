@@ -26,6 +26,10 @@ _SHEET_ROWS = 1 << 20
 Row = tuple[int, Sequence[Any]]
 
 
+class _BadQuotes(DataError):
+    pass
+
+
 def _filled(cells: Sequence[Any]) -> int:
     return sum(not is_missing(cell) for cell in cells)
 
@@ -96,15 +100,25 @@ def _delimiter(file: File, wanted: Set[str]) -> str:
     lines = (line[:2000] for _, line in islice(file.numbered(), _PREAMBLE))
     # Prose misleads a sniffer, with its commas and quotes, so it is shown the header alone.
     sample = header_line(file, wanted) or next(lines, "")
+    names = {mark: len(wanted & set(map(fold, sample.replace('"', "").split(mark)))) for mark in _DELIMITERS}
+    likely = "".join(mark for mark in _DELIMITERS if names[mark] == max(names.values()))
     try:
-        return csv.Sniffer().sniff(re.sub(r'"[^"]*"|\'', "x", sample), _DELIMITERS).delimiter
+        return csv.Sniffer().sniff(re.sub(r'"[^"]*"|\'', "x", sample), likely).delimiter
     except csv.Error:
         return _NO_DELIMITER
 
 
 def _csv_rows(file: File, delimiter: str, quoted: bool) -> Iterator[Row]:
+    blank = False
+
+    def lines() -> Iterator[str]:
+        nonlocal blank
+        for text in file.lines():
+            blank = text.isspace()
+            yield text
+
     reader = csv.reader(
-        file.lines(),
+        lines(),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -113,17 +127,13 @@ def _csv_rows(file: File, delimiter: str, quoted: bool) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            yield line, cells
+            yield line, [] if blank else cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise _BadQuotes(
             f"{file.name}, line {line}: a cell that opens with a double quote must close with one, "
             f"and double those inside it ({error})"
         ) from None
-
-
-class _BadQuotes(DataError):
-    pass
 
 
 def read_delimited(file: File, wanted: Set[str], delimiter: str | None, *, tabs: bool = False) -> Table:

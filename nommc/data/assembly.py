@@ -172,6 +172,6 @@ class Assembly:
         empty = np.flatnonzero(np.diff(main.starts()) == 0)
         if main.is_nested and len(empty):
             yield (
-                f"{main.item.name}: {counted(len(empty), 'empty document')} kept, with nothing to move them "
-                f"from the prior ({some(corpus.ids[row] for row in empty)})."
+                f"{main.item.name}: {counted(len(empty), 'empty document')} kept, with the prior's "
+                f"topic shares ({some(corpus.ids[row] for row in empty)})."
             )

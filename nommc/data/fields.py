@@ -6,12 +6,14 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nommc.data import limits, ragged
+from nommc.data.bulk import BulkTokenizer, batches
 from nommc.data.cells import entries, in_order, is_list, is_missing, unwrap
 from nommc.data.lexicon import Lexicon
 from nommc.data.messages import BadCell, show
@@ -86,7 +88,15 @@ class Encoder:
             found = entries(cell, single=sequence == DOCUMENTS)
             return lexicon.encode(_weighed(found, weights) if sequence is None else found)
 
-        levels, data = self._walk(column, sequence, leaf, 4, splits=rules is not None)
+        if (
+            column
+            and tokenize
+            and len(sequence or ()) == 2
+            and not (tokenize.custom or tokenize.rules.custom)
+        ):
+            levels, data = self._flat_text(column, leaf, BulkTokenizer(tokenize))
+        else:
+            levels, data = self._walk(column, sequence, leaf, 4, splits=rules is not None)
         shares = np.array(weights) if sequence is None else None
         return Field(item, column, sequence, levels, np.frombuffer(data, np.int32), lexicon, shares)
 
@@ -107,6 +117,23 @@ class Encoder:
 
         levels, data = self._walk(column, sequence, leaf, 8, splits=False)
         return Field(item, column, sequence, levels, np.frombuffer(data, np.float64))
+
+    def _flat_text(
+        self, column: str, leaf: Callable[[Any], bytes], bulk: BulkTokenizer
+    ) -> tuple[list[np.ndarray], bytearray]:
+        cells, ends, data = self.table.columns[column], array("q", [0]), bytearray()
+        for rows in batches(cells):
+            coded = None
+            with suppress(BadCell):  # met again below, where its row is known
+                coded = bulk([cells[row] for row in rows])
+            if coded:
+                ends.extend((coded[1] + ends[-1]).tolist())
+                data.extend(coded[0].data)
+            for packed in () if coded else self.table.each(column, leaf, rows):
+                data.extend(packed)
+                ends.append(len(data) // 4)
+            limits.at_most(ends[-1], limits.TOKENS, "tokens")
+        return [np.array(ends, np.int64)], data
 
     def _walk(
         self,

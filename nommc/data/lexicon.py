@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,12 @@ class Lexicon:
     def __init__(self, terms: Sequence[Label] = ()) -> None:
         self.terms = list(terms)
         self.from_text = bytearray(len(terms))
-        self.listed = Memo(lambda value: self._add(to_label(value), from_text=False))
-        self.written = Memo(lambda term: self._add(to_label(term), from_text=True))
+        self.listed = Memo(partial(self._add, False))
+        self.written = Memo(partial(self._add, True))
         self._adopted: dict[Lexicon, np.ndarray] = {}
 
-    def _add(self, term: Label, *, from_text: bool) -> bytes:
-        self.terms.append(term)
+    def _add(self, from_text: bool, term: Any) -> bytes:
+        self.terms.append(to_label(term))
         self.from_text.append(from_text)
         return (len(self.terms) - 1).to_bytes(4, sys.byteorder)
 

@@ -61,8 +61,9 @@ class Table:
         parts = (self.source, self.place(row) + document, column and f"column {column!r}")
         return DataError(f"{', '.join(filter(None, parts))}: {problem}")
 
-    def each(self, column: str, read: Callable[[Any], T]) -> Iterator[T]:
-        for row, cell in enumerate(self.columns[column]):
+    def each(self, column: str, read: Callable[[Any], T], rows: range | None = None) -> Iterator[T]:
+        cells = self.columns[column]
+        for row, cell in enumerate(cells) if rows is None else ((row, cells[row]) for row in rows):
             try:
                 yield read(cell)
             except BadCell as problem:

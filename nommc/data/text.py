@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from nommc.data import limits
 from nommc.data.files import on_disk
 from nommc.data.lexicon import Lexicon, Memo
 from nommc.data.messages import BadCell, nearest, show
@@ -17,7 +18,8 @@ from nommc.data.options import ReadOptions
 from nommc.errors import DataError
 
 _LETTER = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d]*+"
-_WORD = rf"(?:\p{{L}}\.){{2,}}+(?![\p{{L}}\p{{N}}])|{_LETTER}(?:['_]{_LETTER})*+"
+_WORD = rf"(?:\p{{L}}\.){{2,12}}+(?![\p{{L}}\p{{N}}])|{_LETTER}(?:['_]{_LETTER})*+"
+_PILED_ACCENTS = rf"(?<!\p{{M}})\p{{M}}{{{limits.ACCENTS + 1}}}"
 _BLANK_LINE = r"(?:\r\n?+|\n)[^\S\r\n]*+[\r\n]|\u2029"
 _ABBREVIATION = r"(?<![\w'’])(?i:\p{L}|mrs?|ms|dr|prof|st|jr|sr|vs|cf|al|fig|eq|gen|gov|sen|hon|messrs)"
 _BREAKS = {
@@ -32,7 +34,6 @@ _PLAIN_FORMS = {
     },
     **str.maketrans({"’": "'", "\u00ad": "", "\ufeff": "", "\u2060": ""}),
 }
-_PUNCTUATION = '.,;:!?"()[]'
 _ELIDING = ("french", "italian", "catalan")
 _ELISION = re.compile(r"^(?:[cdjlmnst]|\w{0,5}qu|un|\w{1,3}ll|quest)'", re.IGNORECASE)
 # The packaged English list leaves these function words in, and they would head most topics.
@@ -74,13 +75,14 @@ class TextRules:
 
     def normalise(self, text: str) -> str:
         if not text.isascii():
+            # Normalising sorts a run of accents in quadratic time.
+            if len(text) > limits.ACCENTS and pattern(_PILED_ACCENTS).search(text):
+                raise BadCell(f"a letter has more than {limits.ACCENTS} combining marks")
             text = unicodedata.normalize("NFC", text.translate(_PLAIN_FORMS))
         return text.lower() if self.lowercase else text
 
     def tokens(self, text: str) -> list[str]:
         text = self.normalise(text)
-        if (bare := text.strip(_PUNCTUATION)).isalpha():
-            return [bare]
         words: list[str] = pattern(_WORD).findall(text)
         if "'" not in text:
             return words
@@ -96,7 +98,21 @@ class Tokenizer:
         self.rules = rules
         self.written = lexicon.written
         self.custom = custom
-        self.memo = Memo(self._custom_token if custom else lambda run: self.written.join(rules.tokens(run)))
+        self.memo = Memo(self._custom_token if custom else self._run)
+
+    def _run(self, run: str) -> bytes:
+        if run.isascii() and (word := run.strip(".,;:!?")).isalpha():
+            return self.written[word.lower() if self.rules.lowercase else word]
+        return self.written.join(self.rules.tokens(run))
+
+    def _trim(self) -> None:
+        if len(self.memo) > _MEMO_SIZE:
+            self.memo.clear()
+
+    def runs(self, runs: Iterable[str]) -> list[bytes]:
+        """The packed codes of each run of characters between spaces."""
+        self._trim()
+        return list(map(self.memo.__getitem__, runs))
 
     def _custom_token(self, token: Any) -> bytes:
         if not isinstance(token, str):
@@ -114,8 +130,7 @@ class Tokenizer:
                 "the fit's text was cut by a custom tokenizer, which a fit cannot keep: "
                 "pass the same function again as tokenizer=, or give lists of tokens"
             )
-        if len(self.memo) > _MEMO_SIZE:
-            self.memo.clear()
+        self._trim()
         if len(text) <= _WINDOW:
             return self.memo.join(text.split())
         return b"".join(self.memo.join(window.split()) for window in _windows(text))

@@ -11,7 +11,7 @@ from data_support import decoded, infer, network, read, reloaded, saved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nommc.data import read_corpus, read_new, validate
+from nommc.data import bulk, read_corpus, read_new, validate
 from nommc.errors import DataError
 
 SAMPLES = {
@@ -112,6 +112,22 @@ def test_any_cell_in_any_kind_of_column(target, cell, streamed):
         data = [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
     for corpus in (attempt(model, data, **options), attempt(model, data, read(model, CLEAN, **options))):
         assert corpus is None or len(corpus.ids) == 2
+
+
+@pytest.mark.parametrize("lowercase", [True, False])
+@pytest.mark.parametrize("slot_bits", [3, 19])
+def test_texts_coded_in_bulk_equal_those_coded_one_by_one(monkeypatch, lowercase, slot_bits):
+    pieces = [*map(chr, range(128)), *" " * 60, *"Σéİ’—\u0301\u00a0\u00ad\ud800", "U.S.", "'s", "abcdefgh"]
+    pieces += ["cat", "Dog", "abcdefghijklmnop"] * 15
+    generator = random.Random(slot_bits)
+    texts = ["".join(generator.choices(pieces, k=generator.randrange(60))) or None for _ in range(1500)]
+    texts[700] = ["a", "list"]
+    options = {"lowercase": lowercase, "keep_numbers": True, "stop_words": None, "min_count": 1}
+    monkeypatch.setattr(bulk, "_SLOT_BITS", slot_bits)
+    monkeypatch.setattr(bulk, "BATCH", 2 * bulk.SMALLEST)
+    together = decoded("lda", read("lda", texts, **options))
+    monkeypatch.setattr(bulk, "BATCH", 1)
+    assert together == decoded("lda", read("lda", texts, **options))
 
 
 def test_random_formulas():

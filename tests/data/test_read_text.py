@@ -198,6 +198,8 @@ def test_block_sizes_do_not_change_the_result(monkeypatch):
 
 
 def test_an_overlong_token_is_refused():
+    with pytest.raises(DataError, match="combining marks"):
+        read("lda", ["a" + "\u0301\u0316" * 100_000])
     with pytest.raises(DataError, match=r"row 1.*limit"):
         read("lda", ["cat", "x" * (limits.TOKEN_LENGTH + 1)])
 

@@ -133,7 +133,9 @@ class Network:
     @property
     def sequences(self) -> tuple[Sequence, ...]:
         """Every sequence that has variables on or below it, parents first."""
-        found = [v.sequence[:depth] for v in self.variables.values() for depth in range(1, len(v.sequence) + 1)]
+        found = [
+            v.sequence[:depth] for v in self.variables.values() for depth in range(1, len(v.sequence) + 1)
+        ]
         return tuple(sorted(dict.fromkeys(found), key=len))
 
     def emitters(self, variable: str) -> tuple[Edge, ...]:

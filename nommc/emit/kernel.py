@@ -1,0 +1,191 @@
+"""A plan as C files. Python prepares the statements, and the templates own the loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+import jinja2
+
+from nommc.derive.conditional import Factor, Tilt, is_unconditional
+from nommc.derive.events import Event
+from nommc.derive.notation import TEXT, conditional_lines
+from nommc.emit.counts import recount, shared_rows, spans_of, split_rows, update
+from nommc.emit.enumeration import enumeration
+from nommc.emit.fields import Field, Fields, local, outer_dims, role_type
+from nommc.emit.scope import Place, Scope, address
+from nommc.emit.tidy import tidy
+from nommc.emit.vectors import VectorDraw
+from nommc.emit.weights import lengths, regression
+from nommc.network.expr import DOCUMENT
+from nommc.plan.layout import Table, is_observed, is_per_document
+from nommc.plan.messages import Message
+from nommc.plan.planner import Pass, Plan
+from nommc.plan.sharing import touched
+
+HEADERS = ("nomm_vector.h", "nomm_random.h", "nomm_team.h")
+LOCKSTEP = 8
+"""The most cells that one thread advances together, to hide each one's latency."""
+CONTROLS = {
+    "seed": "of every random stream",
+    "sweep": "the sweep's number",
+    "stop": "set from outside to abandon the sweep",
+    "greedy": "enumerating draws take the heaviest candidate",
+    "workspace_bytes": "for each thread",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    files: Mapping[str, str]
+    fields: tuple[Field, ...]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    folder = resources.files("nommc.templates")
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: folder.joinpath(name).read_text("utf-8")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def emit(plan: Plan, stem: str = "kernel") -> Kernel:
+    fields = Fields(plan)
+    for name, note in CONTROLS.items():
+        fields.get(name, "control", (name,), None, note)
+    fields.get(
+        "workspace", "control", ("workspace",), "float64", "each thread's lanes, then its candidates' weights"
+    )
+    recounts = {name: recount(fields, table) for name, table in plan.tables.items()}
+    passes = [_pass(fields, step, number) for number, step in enumerate(plan.passes)]
+    ranges = plan.network.ranges
+    context = {
+        "stem": stem,
+        "network": plan.network,
+        "frozen": plan.facts.frozen,
+        "sizes": {local(name): plan.sizes[name] for name in ranges if not ranges[name].from_data},
+        "fields": list(fields.by_source.values()),
+        "recounts": recounts,
+        "passes": passes,
+    }
+    files = {
+        f"{stem}.{end}": tidy(_environment().get_template(f"kernel.{end}.j2").render(context)) for end in "ch"
+    }
+    folder = resources.files("nommc.templates")
+    files |= {name: folder.joinpath(name).read_text("utf-8") for name in HEADERS}
+    return Kernel(files, tuple(fields.by_source.values()))
+
+
+def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
+    plan, sequence = fields.plan, step.block.sequence
+    dealt = (sequence, not step.sharing.serial)
+    suffix = sequence[-1] + ("" if dealt[1] else "_serial")
+    by_access = {
+        how: [
+            plan.tables[name]
+            for name, access in step.sharing.access.items()
+            if access == how and not plan.facts.frozen
+        ]
+        for how in ("shared", "split")
+    }
+    return {
+        "name": fields.unique("for_" + "_".join(step.block.variables)).removeprefix("for_"),
+        "number": number,
+        "formula": conditional_lines(plan.network, step.conditional, TEXT),
+        "lockstep": LOCKSTEP if step.trees and dealt[1] else 1,
+        "count": _count(fields, step),
+        "visit": _visit(fields, step),
+        "enumeration": enumeration(fields, step),
+        "vector": VectorDraw(fields, step).context() if step.trees else None,
+        "shared": [shared_rows(fields, table, sequence) for table in by_access["shared"]],
+        "split": [split_rows(fields, table, sequence) for table in by_access["split"]],
+        "document_groups": fields.get(
+            f"document_groups_{suffix}", "document_groups", dealt, None, "how many"
+        ),
+        "word_groups": fields.get(f"word_groups_{suffix}", "word_groups", dealt, None, "how many"),
+        "cells": fields.get(f"cells_{suffix}", "cells", dealt, "int64", "where each cell's positions start"),
+        "streams": fields.get(
+            f"streams_{suffix}", "streams", dealt, "uint64", "what seeds each cell's stream"
+        ),
+    }
+
+
+def _count(fields: Fields, step: Pass) -> dict[str, object]:
+    scope, tables = Scope(fields, step.block.sequence), fields.plan.tables
+    by_table = touched(step.conditional, tables)
+    spans = spans_of(scope, [event for events in by_table.values() for event in events])
+    for name, events in by_table.items():
+        for event in events:
+            span = spans[event.below]
+            span.steps.append(
+                update(
+                    span.scope, tables[name], event, step.sharing.access[name], _moves_totals(step, events)
+                )
+            )
+    return {"scope": scope, "spans": list(spans.values())}
+
+
+def _moves_totals(step: Pass, events: list[Event]) -> bool:
+    """Totals that no term reads, and that every candidate leaves as they were, need no upkeep."""
+    read = any(
+        isinstance(t, Factor) and t.role == "total" and t.event in events for t in step.conditional.terms
+    )
+    return read or not all(is_unconditional(event) and not step.block.within(event.row) for event in events)
+
+
+def _visit(fields: Fields, step: Pass) -> dict[str, object]:
+    """What is done on reaching a position, before its counts are removed."""
+    scope = Scope(fields, step.block.sequence)
+    nodes = [
+        fields.plan.network.nodes[term.node] for term in step.conditional.terms if isinstance(term, Tilt)
+    ]
+    pulls = [_pull(scope, node.name, node.over or "") for node in nodes if node.kind == "relation"]
+    cached = any(message.cached for tree in step.trees for message in _all(tree.messages))
+    later = Scope(fields, step.block.sequence)
+    rows = [
+        row
+        for name, events in touched(step.conditional, fields.plan.tables).items()
+        if step.trees
+        for row in _next_rows(
+            later, fields.plan.tables[name], events[0], step.sharing.access[name] == "shared"
+        )
+    ]
+    document = scope.text(DOCUMENT) if pulls or cached else None
+    return {"scope": scope, "document": document, "pulls": pulls, "later": later, "rows": rows}
+
+
+def _all(messages: tuple[Message, ...]) -> Iterator[Message]:
+    for message in messages:
+        yield message
+        yield from _all(message.children)
+
+
+def _pull(scope: Scope, node: str, over: str) -> dict[str, str]:
+    tally = scope.fields.tally(over)
+    parts = {
+        part: regression(scope, node, part) for part in ("pull", "coefficients", "offsets", "neighbours")
+    }
+    count = address(scope.fields, tally, "counts", Place(lambda axis: ("other", "value")[axis], lambda _: ""))
+    return parts | {"node": node, "count": count, "lengths": lengths(scope, over), "size": scope.count(over)}
+
+
+def _next_rows(scope: Scope, table: Table, event: Event, shared: bool) -> Iterator[tuple[str, str]]:
+    """The address and the bytes of a row that the token's own observed values pick, worth fetching early."""
+    network, outer = scope.network, table.counts[: outer_dims(table.counts)]
+    indices = [event.axes[axis] for dim in outer for axis in dim.axes]
+    known = all(dim.width is None and dim.packing in (None, "position") for dim in outer) and not event.ahead
+    if (
+        known
+        and all(is_observed(network, i) for i in indices)
+        and not all(is_per_document(network, i) for i in indices)
+    ):
+        role, place = "live" if shared else "counts", scope.place(table, event)
+        for dim in table.counts[len(outer) :]:
+            place = place.at(dim.axes[0], "0") if dim.axes else place
+        if role_type(table, role) != "float64":
+            yield address(scope.fields, table, role, place), f"sizeof *{scope.fields.array(table, role)}"

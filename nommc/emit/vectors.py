@@ -1,0 +1,140 @@
+"""The vector draw: messages summed towards each case's root, one draw over all roots, and the walk back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+
+from nommc.emit.counts import Loop
+from nommc.emit.fields import Fields, local
+from nommc.emit.scope import Scope, variable_name
+from nommc.emit.weights import ONE, Value, Weigher, multiply
+from nommc.plan.cases import Box
+from nommc.plan.layout import LANES, padded
+from nommc.plan.messages import Message, Tree
+from nommc.plan.planner import Pass
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The values that vectors run along. With no variable, one lane does."""
+
+    variable: str | None
+    values: range
+
+    @staticmethod
+    def of(variable: str | None, box: Box) -> Axis:
+        return Axis(variable, (box[variable] if variable else None) or range(1))
+
+    @property
+    def name(self) -> str:
+        return local(self.variable) if self.variable else "only"
+
+    @property
+    def offset(self) -> str:
+        return f"{self.name} - {self.values.start}" if self.values.start else self.name
+
+    @property
+    def width(self) -> int:
+        return padded(len(self.values))
+
+    def weigher(self, scalar: Weigher) -> Weigher:
+        return replace(scalar, along=(self.variable, self.values.stop)) if self.variable else scalar
+
+
+class VectorDraw:
+    def __init__(self, fields: Fields, step: Pass) -> None:
+        self.fields, self.step = fields, step
+        block = step.block
+        self.forward, self.backward = (
+            Weigher(Scope(fields, block.sequence, block.variables), step.sharing.access) for _ in range(2)
+        )
+        self.arrays: list[str] = []
+        self.vectors = 0
+
+    def context(self) -> dict[str, object]:
+        cases = [self._case(tree) for tree in self.step.trees]
+        scopes = {"forward": self.forward.scope, "backward": self.backward.scope}
+        return {"cases": cases, "vectors": self.vectors, "arrays": self.arrays, **scopes}
+
+    def _case(self, tree: Tree) -> dict[str, object]:
+        box, messages = tree.case.box, list[dict[str, object]]()
+        root = Axis.of(tree.root, box)
+        incoming = [self._message(message, box, messages) for message in tree.messages]
+        scalar, *vectors = root.weigher(self.forward).factors(tree.terms, _read(incoming, vector=True))
+        last = vectors.pop() if vectors else ONE
+        first, self.vectors = self.vectors, self.vectors + root.width // LANES
+        fixed = {
+            name: str(values.start) for name, values in box.items() if values and name not in tree.case.free
+        }
+        return {
+            "title": ", ".join(_describe(box)),
+            "root": root,
+            "first": first,
+            "end": self.vectors,
+            "weights": (multiply([scalar, *vectors]).splat(), last.splat()),
+            "messages": messages,
+            "results": [
+                (self.fields.state(name), fixed.get(name, variable_name(self.fields, name))) for name in box
+            ],
+        }
+
+    def _message(self, message: Message, box: Box, done: list[dict[str, object]]) -> tuple[str, Axis]:
+        """Adds the message to `done`, after its children, and returns where its sums are."""
+        children = [self._message(child, box, done) for child in message.children]
+        first, onto = Axis.of(message.variables[0], box), Axis.of(message.onto, box)
+        name = self.fields.unique("message_" + "_".join(message.variables))
+        slabs = ceil(len(first.values) / message.slab) if message.slab else 1
+        self.arrays += [f"{name}_slabs[{slabs}][{onto.width}]", f"{name}[{onto.width}]"]
+        own, own_vector, terms = _read(children, vector=False), None, message.own + message.joint
+        if message.slab and (message.own or children):
+            own_vector = multiply(
+                first.weigher(self.forward).factors(message.own, _read(children, vector=True))
+            )
+            self.arrays.append(f"{name}_own[{first.width}]")
+            own, terms = [Value(f"lane->{name}_own[{first.offset}]")], message.joint
+        scalar, *vectors = onto.weigher(self.forward).factors(terms, own)
+        done.append(
+            {
+                "name": name,
+                "message": message,
+                "first": first,
+                "onto": onto,
+                "slabs": slabs,
+                "own": own_vector and own_vector.splat(),
+                "state": self.fields.state(message.variables[0]),
+                "loops": self._loops(message, box, self.forward.scope),
+                "scalar": scalar.text,
+                "vector": multiply(vectors).splat(),
+                "back_loops": self._loops(message, box, self.backward.scope),
+                "back_weight": self.backward.factors(terms, own)[0].text,
+            }
+        )
+        return name, onto
+
+    def _loops(self, message: Message, box: Box, scope: Scope) -> list[Loop]:
+        loops = []
+        for name in message.variables:
+            values = box[name]
+            ends = (str(values.start), str(values.stop)) if values else ("0", scope.count(name))
+            loops.append(Loop(variable_name(self.fields, name), *ends))
+        if message.slab:
+            loops[0] = Loop(loops[0].name, "slab_start", "slab_end")
+        return loops
+
+
+def _read(incoming: list[tuple[str, Axis]], vector: bool) -> list[Value]:
+    values = []
+    for name, axis in incoming:
+        item = f"lane->{name}[{axis.offset if axis.variable else 0}]"
+        values.append(Value(f"vload(&{item})", True) if vector and axis.variable else Value(item))
+    return values
+
+
+def _describe(box: Box) -> Iterator[str]:
+    for name, values in box.items():
+        if values is None:
+            yield f"any {name}"
+        else:
+            yield f"{name} = {values.start}" + (f" to {values.stop - 1}" if len(values) > 1 else "")

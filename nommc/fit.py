@@ -1,0 +1,223 @@
+"""A model fitted to a corpus: the public face of a running chain."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nommc.analysis import topics
+from nommc.analysis.estimates import estimate
+from nommc.analysis.inference import infer, predict
+from nommc.data import Corpus, read_new
+from nommc.errors import ScriptError
+from nommc.plan.report import explain
+from nommc.runtime import saving
+from nommc.runtime.atomic import check_writable
+from nommc.runtime.dirichlet import Dirichlet
+from nommc.runtime.dmr import Dmr
+from nommc.runtime.driver import Periodic
+from nommc.runtime.evidence import Snapshot
+from nommc.runtime.sampling import average, climb
+from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
+from nommc.runtime.setup import whole_number
+from nommc.runtime.start import checked_state
+from nommc.syntax.diagnostics import hint
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Fit:
+    """Made by `Model.fit` and `nommc.load`."""
+
+    def __init__(
+        self,
+        model: Any,
+        run: Run,
+        progress: bool | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_every: float = 60,
+    ) -> None:
+        self.model, self.progress = model, progress
+        self.checkpoint, self.checkpoint_every = checkpoint, checkpoint_every
+        self._run, self._chain = run, run.driver.chain
+        self._network = self._chain.plan.network
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}={size}" for name, size in self.sizes.items())
+        return f"<Fit of {self._network.name}: {sizes}, {self.sweeps} sweeps, seed {self.seed}>"
+
+    @property
+    def corpus(self) -> Corpus:
+        return self._chain.columns.corpus
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The script's sizes and the data's; M counts the documents."""
+        return {name: self._chain.columns.sizes[name] for name in (*self._network.ranges, "M")}
+
+    @property
+    def sweeps(self) -> int:
+        return self._run.driver.sweeps
+
+    @property
+    def target(self) -> int:
+        """The sweeps asked for so far, which is more than `sweeps` after an interruption."""
+        return self._run.target
+
+    @property
+    def seed(self) -> int:
+        return self._run.settings.seed
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What was read, removed or not found."""
+        return self._run.notices
+
+    @property
+    def trace(self) -> pd.DataFrame:
+        """The log joint after every tenth sweep."""
+        import pandas as pd
+
+        return pd.DataFrame(self._run.driver.trace, columns=["sweep", "log_joint"])
+
+    def explain(self, latex: bool = False) -> str:
+        """The derivation and the plan, with the groups that this corpus was dealt into."""
+        dealings = self._chain.sources.dealings
+        groups = [
+            f"  groups on ({', '.join(s)}): {dealings[s].document_groups}" for s in self._chain.plan.keys
+        ]
+        return "\n".join([explain(self._chain.plan, latex), *groups])
+
+    def sweep(self, n: int = 1, progress: bool | None = None) -> Fit:
+        """Continues the chain. After Ctrl-C, the fit is at its last whole sweep."""
+        self._run.target = self.sweeps + whole_number("sweeps", n, 0, MOST_SWEEPS)
+        shown, path = self.progress if progress is None else progress, self.checkpoint
+        if path is None:
+            self._run.driver.run(n, shown)
+            return self
+        check_writable(path)
+        try:
+            self._run.driver.run(n, shown, Periodic(self.checkpoint_every, lambda: self.save(path)))
+        except KeyboardInterrupt:
+            self.save(path)
+            raise
+        self.save(path)
+        return self
+
+    def icm(self, passes: int = 50) -> int:
+        """Iterated conditional modes: sets each block to its most probable value, until a pass changes
+        nothing. Returns the passes made."""
+        return climb(self._chain, self._run.settings.seed, whole_number("passes", passes, 0, MOST_SWEEPS))
+
+    def state(self, var: str) -> np.ndarray:
+        """The variable's values, flat and in the input's order; -1 where a hidden one is unemitted."""
+        if var in self.corpus.values:
+            return self.corpus.values[var].copy()
+        return self._chain.state(topics.variable_named(self._network, var, observed=False).name)
+
+    def assign(self, **state: Any) -> None:
+        """Sets hidden variables, as `state` returns them."""
+        for name in state:
+            topics.variable_named(self._network, name, observed=False)
+        kept = {name: self._chain.state(name) for name in self._chain.stored if name not in state}
+        self._chain.assign(checked_state(self._chain.columns, kept | state))
+
+    def labels(self, var: str) -> list[Any]:
+        """What the integers of an observed or set-valued variable stand for."""
+        items = {**self._network.data, **self._network.variables}
+        known = {
+            name: item.range or name
+            for name, item in items.items()
+            if (item.range or name) in self.corpus.labels
+        }
+        return list(self.corpus.labels[_named(known, var, "labelled variable")])
+
+    def estimate(self, node: str, samples: int = 1, thin: int = 10) -> np.ndarray:
+        """The node's posterior mean, with an axis for each row index and the outcome last. Further samples
+        come, `thin` sweeps apart, from a copy of the chain."""
+        found = _named(self._network.nodes, node, "node")
+        samples, thin = (
+            whole_number("samples", samples, 1, MOST_SWEEPS),
+            whole_number("thin", thin, 1, MOST_SWEEPS),
+        )
+        return average(self._run.driver, lambda: estimate(self._chain, found), samples, thin)
+
+    def hyper(self, prior: str) -> Any:
+        """A Dirichlet prior's values: a number, or an array by group and outcome; for `dmr`, by document and
+        outcome. For other families, a dict."""
+        hyper = _named(self._chain.sources.hypers, prior, "prior")
+        if isinstance(hyper, Dmr):
+            return hyper.values[hyper.design.pattern]
+        if not isinstance(hyper, Dirichlet):
+            return {
+                name: value.copy() if value.ndim else float(value)
+                for name, value in hyper.parameters().items()
+            }
+        alike = hyper.copies > 1 or (hyper.learning == "scalar" and not np.ptp(hyper.values, axis=-1).any())
+        values = hyper.values[..., 0] if alike else hyper.values
+        return values.copy() if values.ndim else float(values)
+
+    def coefficients(self, prior: str | None = None) -> pd.DataFrame:
+        """A `dmr` prior's coefficients: changes in log alpha, by term and topic, on the covariates' own scale."""
+        import pandas as pd
+
+        found = {name: hyper for name, hyper in self._chain.sources.hypers.items() if isinstance(hyper, Dmr)}
+        hyper = _named(found, prior or next(iter(found), "dmr"), "dmr prior")
+        return pd.DataFrame(hyper.coefficients.copy(), pd.Index(hyper.design.terms, name="term"))
+
+    def log_joint(self) -> float:
+        """log p(hidden, observed | hyperparameters), with Dirichlet and normal nodes integrated out."""
+        return Snapshot(self._chain).log_joint()
+
+    def top_terms(self, n: int = 10, var: str | None = None) -> pd.DataFrame:
+        """The most probable values of the words, or of another observed variable, in each topic."""
+        return topics.top_terms(self._chain, whole_number("n", n, 1, MOST_SWEEPS), var)
+
+    def proportions(self, var: str | None = None, samples: int = 1, thin: int = 10) -> pd.DataFrame:
+        """Each document's shares of a hidden variable; by default, of the topics that emit the words."""
+
+        def once() -> np.ndarray:
+            shares = topics.Shares(self._chain, var)
+            shares.add()
+            return shares.values()
+
+        samples, thin = (
+            whole_number("samples", samples, 1, MOST_SWEEPS),
+            whole_number("thin", thin, 1, MOST_SWEEPS),
+        )
+        names = topics.Shares(self._chain, var).names
+        return _frame(average(self._run.driver, once, samples, thin), self.corpus, names)
+
+    def transform(self, data: Any, var: str | None = None, sweeps: int = 60, **options: Any) -> pd.DataFrame:
+        """`proportions` for new documents. The fit does not change, and no document depends on the others.
+        What was not recognised is in the frame's `attrs["notices"]`."""
+        corpus = read_new(self._network, self.corpus, data, **options)
+        values, names = infer(self._run, corpus, var, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
+        return _frame(values, corpus, names)
+
+    def predict(self, data: Any, sweeps: int = 60, **options: Any) -> pd.DataFrame:
+        """A regression's response for new documents, from their text alone: its mean, the probability of its
+        second value, or the rate of a link to each training document."""
+        corpus = read_new(self._network, self.corpus, data, **options)
+        values, names = predict(self._run, corpus, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
+        return _frame(values, corpus, names)
+
+    def save(self, path: PathLike) -> None:
+        """Writes one file, atomically, from which the chain continues exactly."""
+        saving.save(self._run, path)
+
+
+def _named(known: Any, name: str, what: str) -> Any:
+    if name not in known:
+        raise ScriptError(f"the model has no {what} {name!r}. {hint(str(name), known)}")
+    return known[name]
+
+
+def _frame(values: np.ndarray, corpus: Corpus, names: list[Any]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(values, pd.Index(corpus.ids, name="id"), names, copy=False)
+    frame.attrs["notices"] = corpus.notices
+    return frame

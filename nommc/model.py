@@ -1,0 +1,170 @@
+"""A compiled script: the start of everything a user does."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nommc.data import Corpus, read_corpus, validate
+from nommc.emit.kernel import emit
+from nommc.errors import ScriptError
+from nommc.fit import Fit
+from nommc.network.check import read_network
+from nommc.network.model import position_range
+from nommc.network.sizes import check_sizes, resolve_sizes
+from nommc.plan.planner import check_sampler, make_plan
+from nommc.plan.report import explain
+from nommc.runtime import saving
+from nommc.runtime.atomic import check_writable
+from nommc.runtime.driver import Driver
+from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
+from nommc.runtime.setup import Settings, open_chain, whole_number
+from nommc.runtime.start import document_keys, first_state
+from nommc.syntax import limits
+from nommc.syntax.diagnostics import hint, printable
+
+if TYPE_CHECKING:
+    from nommc.analysis.simulate import Simulation
+
+SUFFIX = ".nomm"
+STAND_IN = 48
+"""The size at which a plan is made when none is given."""
+
+
+def shipped() -> list[str]:
+    """The names of the models that come with nommc."""
+    files = resources.files("nommc.models").iterdir()
+    return sorted(file.name.removesuffix(SUFFIX) for file in files if file.name.endswith(SUFFIX))
+
+
+def compile(source: PathLike) -> Model:
+    """Checks a script, given as a shipped model's name, a path, or its text."""
+    if isinstance(source, str) and ("\n" in source or ("=" in source and not os.path.exists(source))):
+        return Model(source)
+    if isinstance(source, str) and source.lower() in shipped():
+        name = source.lower() + SUFFIX
+        return Model(resources.files("nommc.models").joinpath(name).read_text("utf-8"), name)
+    try:
+        with open(source, encoding="utf-8") as file:
+            return Model(file.read(limits.SCRIPT_LENGTH + 1), os.fspath(source))
+    except FileNotFoundError:
+        name = os.fspath(source)
+        raise ScriptError(
+            f"there is no file or shipped model '{printable(name)}'. {hint(name, shipped())}"
+        ) from None
+    except (OSError, ValueError) as error:
+        raise ScriptError(f"cannot read {source} as a UTF-8 script: {error}") from None
+
+
+def load(
+    path: PathLike,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: float = 60,
+) -> Fit:
+    """Opens a saved fit, compiling its kernel if this machine has not yet."""
+    run = saving.load(path, threads)
+    return Fit(Model(run.script), run, progress, checkpoint, checkpoint_every)
+
+
+class Model:
+    def __init__(self, script: str, filename: str = "<script>") -> None:
+        self.script = script
+        self.network = read_network(script, filename)
+        self.name, self.description = self.network.name, self.network.description
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    def explain(self, latex: bool = False, sampler: str = "auto", **sizes: int) -> str:
+        """The q-product, the full conditionals and the plan. A size with no value stays a symbol."""
+        ranges = self.network.ranges
+        symbolic = {
+            name for name, r in ranges.items() if not r.from_data and not r.default and name not in sizes
+        }
+        known = resolve_sizes(self.network, sizes, STAND_IN)
+        check_sizes(self.network, {name: size for name, size in known.items() if name not in symbolic})
+        return explain(make_plan(self.network, self._stand_ins() | known, sampler), latex, symbolic)
+
+    def emit(self, folder: PathLike, sampler: str = "auto", **sizes: int) -> list[Path]:
+        """Writes the kernel's C files into the folder. They take the data's sizes at run time."""
+        known = resolve_sizes(self.network, sizes)
+        for name, declared in self.network.ranges.items():
+            if declared.per and name not in known:
+                raise ScriptError(f"without data, give the greatest {name}, as in {name}=4")
+        check_sizes(self.network, known)
+        kernel = emit(
+            make_plan(self.network, self._stand_ins() | known, sampler), "model_" + self.name.lower()
+        )
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, text in kernel.files.items():
+            Path(folder, name).write_text(text, "utf-8")
+        return [Path(folder, name) for name in kernel.files]
+
+    def _stand_ins(self) -> dict[str, int]:
+        return dict.fromkeys([*self.network.ranges, *map(position_range, self.network.sequences)], STAND_IN)
+
+    def simulate(self, **arguments: Any) -> Simulation:
+        """Draws a corpus, with its true state and parameters, from the model."""
+        from nommc.analysis.simulate import simulate
+
+        return simulate(self.network, **arguments)
+
+    def fit(
+        self,
+        data: Any,
+        *,
+        sweeps: int = 1000,
+        seed: int | None = None,
+        progress: bool | None = None,
+        priors: Mapping[str, Any] | None = None,
+        learn: bool = True,
+        threads: int | None = None,
+        groups: int | None = None,
+        sampler: str = "auto",
+        checkpoint: PathLike | None = None,
+        checkpoint_every: float = 60,
+        **options: Any,
+    ) -> Fit:
+        """Reads the data and runs the sampler. Capitalised keywords are sizes, like `K=50`; the others, like
+        `columns`, `vocabulary` and `formula`, say how to read the data.
+
+        A KeyboardInterrupt from here has the fit so far as its attribute `fit`.
+        """
+        # All that can be refused without the data is, before a large file is read.
+        sizes = {name: options.pop(name) for name in list(options) if name[0].isupper()}
+        resolved = resolve_sizes(self.network, sizes)
+        settings = Settings(
+            secrets.randbits(32) if seed is None else seed, resolved, check_sampler(sampler), groups, learn
+        )
+        whole_number("sweeps", sweeps, 0, MOST_SWEEPS)
+        if checkpoint is not None:
+            check_writable(checkpoint)
+        corpus = self._corpus(data, options)
+        notices = list(corpus.notices)
+        chain = open_chain(self.network, corpus, settings, priors or {}, threads, notices)
+        keys = document_keys(int(settings.seed), np.arange(len(corpus.ids)))
+        chain.assign(first_state(chain.columns, chain.sources.geometries, chain.sources.hypers, keys))
+        run = Run(self.script, settings, Driver(chain, learn), notices=tuple(notices))
+        fit = Fit(self, run, progress, checkpoint, checkpoint_every)
+        try:
+            return fit.sweep(sweeps)
+        except KeyboardInterrupt as interrupt:
+            interrupt.fit = fit  # type: ignore[attr-defined]
+            raise
+
+    def _corpus(self, data: Any, options: dict[str, Any]) -> Corpus:
+        if not isinstance(data, Corpus):
+            return read_corpus(self.network, data, **options)
+        if any(value is not None for value in options.values()):
+            raise ScriptError(f"a corpus is already read, so {', '.join(options)} cannot apply")
+        validate(self.network, data)
+        return data

@@ -1,0 +1,149 @@
+"""Chooses the blocks, how each is drawn and how its tables are shared. No choice rests on a timing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import prod
+
+from nommc.derive.blocks import is_gated, joint_blocks, split
+from nommc.derive.conditional import Conditional, Tilt, derive
+from nommc.derive.events import Block
+from nommc.errors import ScriptError
+from nommc.network.expr import Sequence, Var
+from nommc.network.model import REGRESSIONS, Network
+from nommc.plan.cases import Box, Irregular, cases_of, whole_box
+from nommc.plan.layout import Facts, Table, lay_out
+from nommc.plan.messages import DRAW_COST, TYPICAL_SET, Eliminator, Tree
+from nommc.plan.sharing import Sharing, frozen_access, serial, share, touched, word_key
+
+SAMPLERS = ("auto", "plain", "independent")
+WIDEST_VECTOR = 1 << 16
+"""Vectors of weights live on the stack."""
+MOST_CANDIDATES = 1 << 24
+AFFORDABLE = 2000
+"""A joint draw that costs less is never split, since it mixes better."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One visit of every position of a sequence, drawing one block at each."""
+
+    conditional: Conditional
+    box: Box
+    trees: tuple[Tree, ...]
+    """Empty if the candidates are enumerated one by one."""
+    enumerated: str | None
+    """Why they are."""
+    cost: int
+    sharing: Sharing
+    was_split: bool = False
+
+    @property
+    def block(self) -> Block:
+        return self.conditional.block
+
+
+@dataclass(frozen=True)
+class Plan:
+    network: Network
+    sizes: Mapping[str, int]
+    facts: Facts
+    tables: Mapping[str, Table]
+    passes: tuple[Pass, ...]
+    keys: Mapping[Sequence, Var | None]
+    """The sequences that are dealt into cells, each with the value that picks a token's word group."""
+    gated: frozenset[str]
+    """Variables that may be unemitted."""
+
+
+def check_sampler(sampler: str) -> str:
+    if sampler not in SAMPLERS:
+        raise ScriptError(f"unknown sampler {sampler!r}; choose one of {', '.join(SAMPLERS)}")
+    return sampler
+
+
+def make_plan(
+    network: Network,
+    sizes: Mapping[str, int],
+    sampler: str = "auto",
+    facts: Facts | None = None,
+    blocks: list[Block] | None = None,
+) -> Plan:
+    check_sampler(sampler)
+    facts = facts or Facts()
+    gated = frozenset(v.name for v in network.hidden if is_gated(network, v.name, sizes))
+    plan = Plan(network, sizes, facts, lay_out(network, sizes, facts), (), {}, gated)
+    passes = [
+        step for block in blocks or joint_blocks(network, sizes) for step in _passes(plan, block, sampler)
+    ]
+    if facts.frozen:
+        passes = [_frozen(plan, step) for step in passes]
+        return replace(plan, passes=tuple(passes), keys={step.block.sequence: None for step in passes})
+    if sampler == "plain":
+        return replace(plan, passes=tuple(passes))
+    keys = {}
+    for index, step in enumerate(passes):
+        sequence = step.block.sequence
+        key = word_key(network, [s.conditional for s in passes if s.block.sequence == sequence], plan.tables)
+        passes[index] = replace(step, sharing=share(network, step.conditional, plan.tables, key))
+        if not passes[index].sharing.serial:
+            keys[sequence] = key
+    return replace(plan, passes=tuple(passes), keys=keys)
+
+
+def candidates(box: Box) -> int:
+    return prod(len(values) if values else TYPICAL_SET for values in box.values())
+
+
+def _passes(plan: Plan, block: Block, sampler: str) -> list[Pass]:
+    if sampler == "independent":
+        return [_pass(plan, part, sampler) for part in split(plan.network, block, plan.sizes)]
+    joint = _pass(plan, block, sampler)
+    huge = candidates(joint.box) > MOST_CANDIDATES
+    if sampler == "plain" or (joint.cost <= AFFORDABLE and not huge):
+        return [joint]
+    parts = [_pass(plan, part, sampler) for part in split(plan.network, block, plan.sizes)]
+    if len(parts) > 1 and (huge or joint.cost > 8 * sum(part.cost for part in parts)):
+        return [replace(part, was_split=True) for part in parts]
+    return [joint]
+
+
+def _pass(plan: Plan, block: Block, sampler: str) -> Pass:
+    network = plan.network
+    conditional = derive(network, block)
+    if plan.facts.frozen:
+        # A new document's response is what is to be predicted, so it has no say in the topics.
+        kept = [
+            t
+            for t in conditional.terms
+            if not (isinstance(t, Tilt) and network.nodes[t.node].kind in REGRESSIONS)
+        ]
+        conditional = replace(conditional, terms=tuple(kept))
+    box = whole_box(network, conditional, plan.sizes)
+    sharing = serial(conditional, plan.tables, "the plain sampler is the textbook's")
+    try:
+        trees = _trees(plan, conditional, box, sampler)
+    except Irregular as reason:
+        return Pass(
+            conditional, box, (), str(reason), candidates(box) * (2 + 3 * len(conditional.terms)), sharing
+        )
+    return Pass(conditional, box, trees, None, DRAW_COST + sum(tree.cost for tree in trees), sharing)
+
+
+def _trees(plan: Plan, conditional: Conditional, box: Box, sampler: str) -> tuple[Tree, ...]:
+    if sampler == "plain":
+        raise Irregular("the plain sampler is the textbook's")
+    if conditional.sequential:
+        raise Irregular("each event must be counted before the next is scored")
+    if not any(box.values()):
+        raise Irregular("its candidates come from the data, and are not side by side")
+    if any(values and len(values) > WIDEST_VECTOR for values in box.values()):
+        raise Irregular(f"a size is above {WIDEST_VECTOR}")
+    cases = cases_of(plan.network, conditional, plan.sizes)
+    return tuple(Eliminator(plan.network, plan.tables, conditional, case).best() for case in cases)
+
+
+def _frozen(plan: Plan, step: Pass) -> Pass:
+    access = {name: frozen_access(plan.tables[name]) for name in touched(step.conditional, plan.tables)}
+    return replace(step, sharing=Sharing(access))

@@ -1,0 +1,70 @@
+"""What a chain's state says: the log joint, and the next value of each learned hyperparameter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nommc.network.expr import DOCUMENT
+from nommc.network.model import Node
+from nommc.runtime.chain import Chain
+from nommc.runtime.dirichlet import Dirichlet, Evidence
+from nommc.runtime.normal import Normal
+from nommc.runtime.optimise import Stopped
+from nommc.runtime.priors import nodes_of
+from nommc.runtime.regression import Regression
+
+
+class Snapshot:
+    """Valid until the chain moves."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.network, sources = chain, chain.plan.network, chain.sources
+        self.evidence = {
+            name: Evidence(
+                geometry, sources.dirichlet(name), chain.array(name, "counts"), chain.array(name, "totals")
+            )
+            for name, geometry in sources.geometries.items()
+            if geometry.table.kind == "multinomial"
+        }
+
+    def learn(self, stopped: Stopped) -> None:
+        for name, hyper in self.chain.sources.hypers.items():
+            nodes = nodes_of(self.network, name)
+            if isinstance(hyper, Dirichlet):
+                hyper.learn([self.evidence[node.name] for node in nodes], stopped)
+            elif isinstance(hyper, Regression):
+                hyper.learn(self.chain.shares(nodes[0].over or ""), stopped)
+        self.chain.refresh_priors()
+
+    def log_joint(self) -> float:
+        return sum(self._log_likelihood(node) for node in self.network.nodes.values())
+
+    def _log_likelihood(self, node: Node) -> float:
+        chain, hyper = self.chain, self.chain.sources.hypers.get(node.prior or "")
+        if isinstance(hyper, Dirichlet):
+            return self.evidence[node.name].log_likelihood(hyper.values)
+        if isinstance(hyper, Regression):
+            return hyper.log_likelihood(chain.shares(node.over or ""))
+        if isinstance(hyper, Normal):
+            return hyper.log_likelihood(
+                *(chain.array(node.name, role) for role in ("counts", "sums", "squares"))
+            )
+        return self._empirical(node) if node.kind == "empirical" else self._given(node)
+
+    def _empirical(self, node: Node) -> float:
+        geometry, shares = self.chain.sources.geometries[node.name], self.chain.shares(node.over or "")
+        shares[~shares.any(1)] = 1 / shares.shape[1]
+        cells, draws = geometry.nonzero(self.chain.array(node.name, "counts"), geometry.table.counts)
+        with np.errstate(divide="ignore"):
+            return float((draws * np.log(shares[cells[0], cells[1]])).sum())
+
+    def _given(self, node: Node) -> float:
+        chain, members = self.chain, self.chain.columns.corpus.sets[node.name]
+        logs, total = np.log(members.weights), 0.0
+        for edge in node.edges:
+            sequence = self.network.sequence_of(edge)
+            at = members.offsets[chain.column(sequence, DOCUMENT)] + chain.stored[edge.output]
+            if edge.when:
+                at = at[chain.sources.dealings[sequence].store(chain.current().active(edge))]
+            total += float(logs[at].sum())
+        return total

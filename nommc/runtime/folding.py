@@ -1,0 +1,169 @@
+"""A chain over new documents, with all that they share with the training corpus held at its estimate.
+
+Each document is a cell whose random stream follows from its own content, so its result does not depend on
+the batch it comes in.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from nommc.data.corpus import Corpus, Members
+from nommc.network.expr import DOCUMENT, DOCUMENTS, Var
+from nommc.network.model import DOCUMENT_RANGE, Network
+from nommc.network.sizes import check_sizes
+from nommc.plan.planner import make_plan
+from nommc.plan.sharing import frozen_access
+from nommc.runtime.cells import cell_a_document
+from nommc.runtime.chain import Chain, check_memory
+from nommc.runtime.columns import Columns
+from nommc.runtime.dirichlet import Dirichlet
+from nommc.runtime.dmr import Dmr
+from nommc.runtime.geometry import Cells, Geometry
+from nommc.runtime.priors import Hyper, nodes_of
+from nommc.runtime.setup import Settings
+from nommc.runtime.sources import Sources
+from nommc.runtime.start import document_keys, first_state, noise, scramble
+
+
+def fold_in(trained: Chain, corpus: Corpus, settings: Settings) -> Chain:
+    """The new documents are the chain's last."""
+    network = trained.plan.network
+    if any(item.kind == "links" for item in network.data.values()):
+        corpus = _after_empty(network, corpus, trained.columns.corpus)
+    sizes = dict(trained.columns.sizes) | corpus.sizes()
+    check_sizes(network, sizes)
+    columns = Columns(network, corpus, sizes)
+    plan = make_plan(
+        network, sizes, settings.sampler, replace(trained.plan.facts, longest_document=None, frozen=True)
+    )
+    geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
+    check_memory(plan, columns, geometries)
+    hypers = {
+        name: _carried(
+            hyper, geometries.get(nodes_of(network, name)[0].name), corpus, network.priors[name].design
+        )
+        for name, hyper in trained.sources.hypers.items()
+    }
+    keys = document_keys(settings.seed, _fingerprints(columns, trained.columns))
+    dealings = {
+        sequence: cell_a_document(columns, sequence, keys.astype(np.uint64)) for sequence in network.sequences
+    }
+    chain = Chain(
+        plan, Sources(columns, geometries, dealings, hypers), settings.seed, trained.threads_allowed
+    )
+    for name, table in plan.tables.items():
+        if frozen_access(table) == "shared":
+            _freeze(chain, trained, name)
+    chain.assign(first_state(columns, geometries, hypers, keys))
+    return chain
+
+
+def _after_empty(network: Network, corpus: Corpus, trained: Corpus) -> Corpus:
+    """Links number the training documents, so an empty stand-in for each goes first."""
+    count = len(trained.ids)
+
+    def shifted(offsets: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.zeros(count, np.int64), offsets])
+
+    def led(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.zeros(count, values.dtype), values])
+
+    sets = {name: replace(members, offsets=shifted(members.offsets)) for name, members in corpus.sets.items()}
+    for name in {v.within for v in network.hidden if v.within and v.sequence == DOCUMENTS}:
+        # A variable of the document itself is drawn even in an empty one, and needs a member to draw.
+        own = corpus.sets[name]
+        offsets = np.concatenate([np.arange(count), own.offsets + count])
+        sets[name] = Members(offsets, led(own.values), np.concatenate([np.ones(count), own.weights]))
+    return replace(
+        corpus,
+        ids=trained.ids + corpus.ids,
+        offsets={
+            sequence: shifted(at) if len(sequence) == 2 else at for sequence, at in corpus.offsets.items()
+        },
+        values={
+            name: led(v) if network.variables[name].sequence == DOCUMENTS else v
+            for name, v in corpus.values.items()
+        },
+        sets=sets,
+        designs={
+            name: replace(design, pattern=led(design.pattern)) for name, design in corpus.designs.items()
+        },
+    )
+
+
+def _fingerprints(columns: Columns, trained: Columns) -> np.ndarray:
+    """A hash of each document's known labels. The numbers of unseen ones depend on the batch."""
+    count = len(columns.corpus.ids)
+    prints = np.zeros(count, np.uint32)
+    for name, values in columns.corpus.values.items():
+        variable = columns.network.variables[name]
+        if variable.range and values.dtype.kind == "i":
+            bits = noise(columns, variable.sequence, np.zeros(count, np.uint32))
+            bits += np.minimum(values, trained.sizes[variable.range]).astype(np.uint32)
+            sums = np.concatenate([np.zeros(1, np.uint32), np.cumsum(scramble(bits), dtype=np.uint32)])
+            prints = scramble(prints + np.diff(sums[columns.starts(variable.sequence)]))
+    return prints
+
+
+def _carried(hyper: Hyper, geometry: Geometry | None, corpus: Corpus, design: str | None) -> Hyper:
+    """The trained prior for the new rows. A group that training never saw gets the mean of the others."""
+    if isinstance(hyper, Dmr):
+        return Dmr(corpus.designs[design or ""], hyper.coefficients, hyper.sigma)
+    if not isinstance(hyper, Dirichlet) or geometry is None:
+        return hyper
+    values = hyper.values
+    for axis, (group, (_, count)) in enumerate(geometry.groups.items()):
+        known = (
+            0
+            if group.axis == geometry.table.document_axis and not group.by
+            else min(count, values.shape[axis])
+        )
+        mean = np.repeat(values.mean(axis, keepdims=True), count - known, axis)
+        values = np.concatenate([values.take(np.arange(known), axis), mean], axis)
+    if values.shape[-1] > 1:
+        values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, geometry.extents[-1] - values.shape[-1])])
+    return replace(hyper, values=values)
+
+
+def _freeze(chain: Chain, trained: Chain, name: str) -> None:
+    new, old = chain.sources.geometries[name], trained.sources.geometries[name]
+    table = new.table
+
+    def add_trained(array: np.ndarray, role: str) -> None:
+        layout = table.totals if role == "totals" else table.counts
+        cells, values = old.nonzero(trained.array(name, role), layout)
+        for axis, index in cells.items():
+            if getattr(table.indices(axis)[0], "lag", 0):  # the start row comes after the labels
+                cells[axis] = np.where(index == old.extents[axis] - 1, new.extents[axis] - 1, index)
+        new.scatter(array, layout, cells, values)
+
+    if table.kind == "normal":
+        for role in ("counts", "sums", "squares"):
+            add_trained(chain.array(name, role), role)
+        return
+    prior = chain.sources.dirichlet(name)
+    live, cells = new.grid(chain.array(name, "live"), table.counts)
+    live[...] = prior.at(new.prior_groups(cells), cells[table.outcome])
+    add_trained(chain.array(name, "live"), "counts")
+    totals = np.zeros(new.shape(table.totals))
+    add_trained(totals, "totals")
+    scale, cells = new.grid(chain.array(name, "scale"), table.totals)
+    scale[...] = 1 / (
+        new.unpadded(totals, table.totals) + prior.row_sums(new, new.prior_groups(cells), cells)
+    )
+    for owned in chain.arrays(name, "owned"):
+        new.unpadded(owned, table.totals)[...] = _is_fresh(new, trained.columns, cells)
+
+
+def _is_fresh(geometry: Geometry, trained: Columns, cells: Cells) -> np.ndarray:
+    """Rows of an unseen author, or of a new document itself. One document has each, so it stays collapsed."""
+    fresh = np.zeros((), bool)
+    for axis, index in cells.items():
+        expr = geometry.table.indices(axis)[0]
+        name = geometry.network.variables[expr.name].range if isinstance(expr, Var) else None
+        if name := DOCUMENT_RANGE if expr == DOCUMENT else name:
+            fresh = fresh | ((index >= trained.sizes[name]) & (index < geometry.columns.sizes[name]))
+    return fresh

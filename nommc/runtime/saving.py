@@ -1,0 +1,87 @@
+"""A fit as plain data, and back. Nothing in a file is trusted: the kernels check no bound."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from nommc.data import pack, unpack
+from nommc.errors import DataError, ScriptError
+from nommc.network.check import read_network
+from nommc.runtime import archive
+from nommc.runtime.driver import Driver
+from nommc.runtime.priors import set_parameters
+from nommc.runtime.setup import Settings, open_chain, whole_number
+from nommc.runtime.start import checked_state
+
+PathLike = str | os.PathLike[str]
+MOST_SWEEPS = 1 << 62
+
+
+@dataclass
+class Run:
+    """All that a fit is."""
+
+    script: str
+    settings: Settings
+    driver: Driver
+    target: int = 0
+    """The sweeps asked for so far."""
+    notices: tuple[str, ...] = ()
+
+
+def save(run: Run, path: PathLike) -> None:
+    chain = run.driver.chain
+    corpus_header, corpus_arrays = pack(chain.columns.corpus)
+    header = {
+        "script": run.script,
+        "settings": asdict(run.settings),
+        "groups": {",".join(sequence): d.document_groups for sequence, d in chain.sources.dealings.items()},
+        "seeded": sorted(chain.plan.facts.seeded),
+        "vectors": sorted(chain.plan.facts.vectors),
+        "sweeps": run.driver.sweeps,
+        "target": run.target,
+        "notices": list(run.notices),
+        "corpus": corpus_header,
+    }
+    arrays = {f"corpus/{name}": array for name, array in corpus_arrays.items()}
+    arrays |= {f"state/{name}": chain.state(name) for name in chain.stored}
+    for name, hyper in chain.sources.hypers.items():
+        arrays |= {f"priors/{name}/{key}": np.asarray(value) for key, value in hyper.parameters().items()}
+    arrays["trace"] = np.array(run.driver.trace, float).reshape(-1, 2)
+    archive.write(path, header, arrays)
+
+
+def load(path: PathLike, threads: int | None) -> Run:
+    header, arrays = archive.read(path)
+    try:
+        return _rebuild(header, arrays, threads)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as fault:
+        raise DataError(f"{path} is damaged: {type(fault).__name__}: {fault}") from fault
+    except (DataError, ScriptError) as fault:
+        raise DataError(f"cannot open {path}: {fault}") from fault
+
+
+def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], threads: int | None) -> Run:
+    def under(folder: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(folder): array for name, array in arrays.items() if name.startswith(folder)}
+
+    network, settings = read_network(header["script"], "its script"), Settings(**header["settings"])
+    corpus = unpack(network, header["corpus"], under("corpus/"))
+    # These stand-ins give each prior its shape, which the saved values then fill.
+    shapes: dict[str, Any] = {name: {} for name in header["seeded"]} | {
+        name: [1.0] for name in header["vectors"]
+    }
+    groups = {tuple(sequence.split(",")): count for sequence, count in header["groups"].items()}
+    chain = open_chain(network, corpus, settings, shapes, threads, [], groups)
+    for name, hyper in chain.sources.hypers.items():
+        set_parameters(name, hyper, {key: arrays[f"priors/{name}/{key}"] for key in hyper.parameters()})
+    chain.refresh_priors()
+    chain.assign(checked_state(chain.columns, under("state/")))
+    sweeps, target = (whole_number(name, header[name], 0, MOST_SWEEPS) for name in ("sweeps", "target"))
+    trace = [(int(sweep), float(value)) for sweep, value in arrays["trace"]]
+    notices = tuple(map(str, header["notices"]))
+    return Run(header["script"], settings, Driver(chain, settings.learn, sweeps, trace), target, notices)

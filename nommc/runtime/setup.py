@@ -1,0 +1,98 @@
+"""From a model, a corpus and settings to a chain."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from nommc.data.corpus import Corpus
+from nommc.errors import DataError, ScriptError
+from nommc.network.expr import Sequence
+from nommc.network.model import Network
+from nommc.network.sizes import check_sizes, resolve_sizes
+from nommc.plan.layout import Facts
+from nommc.plan.planner import make_plan
+from nommc.runtime.cells import MOST_GROUPS, Dealer, one_cell
+from nommc.runtime.chain import Chain, check_memory
+from nommc.runtime.columns import Columns
+from nommc.runtime.geometry import Geometry
+from nommc.runtime.priors import shapes_given, start_priors
+from nommc.runtime.sources import Sources
+
+MOST_POSITIONS = (1 << 31) - 1
+"""Counts are 32-bit."""
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ScriptError(f"{name} must be a whole number from {low} to {high:,}, not {value!r:.40}")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With the script, the corpus and the priors' starting values, these fix the chain."""
+
+    seed: int
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    sampler: str = "auto"
+    groups: int | None = None
+    learn: bool = True
+
+    def __post_init__(self) -> None:
+        whole_number("seed", self.seed, 0, (1 << 63) - 1)
+        if self.groups is not None:
+            whole_number("groups", self.groups, 1, MOST_GROUPS)
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None:
+        return whole_number("threads", threads, 1, 1 << 16)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def open_chain(
+    network: Network,
+    corpus: Corpus,
+    settings: Settings,
+    priors: Mapping[str, Any],
+    threads: int | None,
+    notices: list[str],
+    groups: Mapping[Sequence, int] | None = None,
+) -> Chain:
+    """The chain has no state yet. `groups` are a saved fit's, which outlast any change in the defaults."""
+    sizes = resolve_sizes(network, settings.sizes) | corpus.sizes()
+    uneven = {
+        name: _outcome_counts(network, corpus, *r.per)
+        for name, r in network.ranges.items()
+        if r.per and name not in sizes
+    }
+    sizes |= {name: int(counts.max(initial=1)) for name, counts in uneven.items()}
+    check_sizes(network, sizes)
+    columns = Columns(network, corpus, sizes)
+    for node in network.nodes.values():
+        if sum(corpus.length(network.sequence_of(edge)) for edge in node.edges) > MOST_POSITIONS:
+            raise DataError(f"{node.name} would count more than {MOST_POSITIONS:,} events")
+    longest = int(np.sum([columns.lengths(sequence) for sequence in network.sequences], 0).max(initial=0))
+    plan = make_plan(network, sizes, settings.sampler, Facts(longest, *shapes_given(network, priors)))
+    geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
+    check_memory(plan, columns, geometries)
+    hypers = start_priors(columns, geometries, priors, uneven, notices)
+    dealings = {sequence: one_cell(corpus.length(sequence)) for sequence in network.sequences}
+    for sequence in plan.keys:
+        count = whole_number("groups", groups[sequence], 1, MOST_GROUPS) if groups else settings.groups
+        dealings[sequence] = Dealer(plan, geometries, columns, sequence).deal(count)
+    return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
+
+
+def _outcome_counts(network: Network, corpus: Corpus, owner: str, per: int) -> np.ndarray:
+    variable = network.variables[owner]
+    documents = np.bincount(
+        corpus.sets[variable.within or ""].values, minlength=len(corpus.labels[variable.range or ""])
+    )
+    return np.maximum(-(-documents // per), 1)

@@ -1,0 +1,224 @@
+/* Vectors of 16 floats. Every CPU does the same roundings in the same order, so all give one chain. */
+#ifndef NOMM_VECTOR_H
+#define NOMM_VECTOR_H
+
+#include <stdint.h>
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define PART 16
+#elif defined(__AVX2__) && defined(__FMA__)
+#include <immintrin.h>
+#define PART 8
+#else
+#define PART 4
+#endif
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define ALIGNED __attribute__((aligned(64)))
+#define UNROLL _Pragma("GCC unroll 16")
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+#define EACH_PART _Pragma("GCC unroll 4") for (int part = 0; part < 16 / PART; part++)
+
+/* A vector is made of parts as wide as the CPU's registers. */
+typedef float floats __attribute__((vector_size(4 * PART), aligned(4)));
+typedef int32_t ints __attribute__((vector_size(4 * PART), aligned(4)));
+typedef uint16_t shorts __attribute__((vector_size(2 * PART), aligned(2)));
+typedef struct {
+  floats p[16 / PART];
+} vec;
+
+static const int32_t LANE_NUMBERS[16] ALIGNED = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+#define VECTOR(value)            \
+  vec result;                    \
+  EACH_PART result.p[part] = value; \
+  return result
+
+INLINE floats part_splat(float x) { return x - (floats){0}; }
+INLINE floats part_pick(ints mask, floats yes, floats no) {
+  return (floats)((mask & (ints)yes) | (~mask & (ints)no));
+}
+
+INLINE floats part_fma(floats a, floats b, floats c) {
+#if PART == 16
+  return _mm512_fmadd_ps(a, b, c);
+#elif PART == 8
+  return _mm256_fmadd_ps(a, b, c);
+#else
+  return (floats){__builtin_fmaf(a[0], b[0], c[0]), __builtin_fmaf(a[1], b[1], c[1]),
+                  __builtin_fmaf(a[2], b[2], c[2]), __builtin_fmaf(a[3], b[3], c[3])};
+#endif
+}
+
+INLINE ints part_widen(const uint16_t *from) {
+#if PART == 16
+  return (ints)_mm512_cvtepu16_epi32((__m256i) * (const shorts *)from);
+#elif PART == 8
+  return (ints)_mm256_cvtepu16_epi32((__m128i) * (const shorts *)from);
+#else
+  return __builtin_convertvector(*(const shorts *)from, ints);
+#endif
+}
+
+/* exp(x), as 2^n times a polynomial. It is 0 below -87 and infinite above 88. */
+INLINE floats part_exp(floats x) {
+  const floats shifted = part_fma(x, part_splat(1.44269504f), part_splat(0x1.8p23f));
+  const floats n = shifted - 0x1.8p23f;
+  const floats r = part_fma(n, part_splat(2.12194440e-4f), part_fma(n, part_splat(-0.693359375f), x));
+  static const float series[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+  floats sum = part_splat(1.0f / 720);
+  UNROLL for (int term = 0; term < 6; term++) sum = part_fma(sum, r, part_splat(series[term]));
+  const floats power = (floats)((((ints)shifted + 127) & 255) << 23);
+  return part_pick(x < -87.0f, part_splat(0), part_pick(x > 88.0f, part_splat(__builtin_inff()), sum * power));
+}
+
+/* log(1 + x) for finite x >= 0, from the series of artanh. A small x keeps its precision. */
+INLINE floats part_log1p(floats x) {
+  const ints bits = (ints)(x + 1.0f) & 0x7fffffff;
+  const ints exponent = (bits - 0x3f3504f3) >> 23;
+  const floats mantissa = (floats)(((bits - 0x3f3504f3) & 0x7fffff) + 0x3f3504f3);
+  const floats f = part_pick(exponent == 0, x, mantissa - 1.0f), s = f / (f + 2.0f);
+  static const float series[] = {2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+  floats sum = part_splat(2.0f / 9);
+  UNROLL for (int term = 0; term < 4; term++) sum = part_fma(sum, s * s, part_splat(series[term]));
+  return part_fma(__builtin_convertvector(exponent, floats), part_splat(0.693147181f), sum * s);
+}
+
+INLINE vec vsplat(float x) { VECTOR(part_splat(x)); }
+INLINE vec vload(const float *from) { VECTOR(*(const floats *)(from + part * PART)); }
+INLINE vec vload_int32(const int32_t *from) {
+  VECTOR(__builtin_convertvector(*(const ints *)(from + part * PART), floats));
+}
+INLINE vec vload_uint16(const uint16_t *from) {
+  VECTOR(__builtin_convertvector(part_widen(from + part * PART), floats));
+}
+INLINE void vstore(float *to, vec a) { EACH_PART *(floats *)(to + part * PART) = a.p[part]; }
+INLINE vec vadd(vec a, vec b) { VECTOR(a.p[part] + b.p[part]); }
+INLINE vec vsub(vec a, vec b) { VECTOR(a.p[part] - b.p[part]); }
+INLINE vec vmul(vec a, vec b) { VECTOR(a.p[part] * b.p[part]); }
+INLINE vec vdiv(vec a, vec b) { VECTOR(a.p[part] / b.p[part]); }
+INLINE vec vfma(vec a, vec b, vec c) { VECTOR(part_fma(a.p[part], b.p[part], c.p[part])); }
+INLINE vec vexp(vec a) { VECTOR(part_exp(a.p[part])); }
+INLINE vec vlog1p(vec a) { VECTOR(part_log1p(a.p[part])); }
+
+/* a * b + c in the first `count` lanes, and c in the rest, whatever a and b hold there. */
+INLINE vec vfma_first(int count, vec a, vec b, vec c) {
+  if (count >= 16) return vfma(a, b, c);
+#if PART == 16
+  return (vec){{_mm512_mask3_fmadd_ps(a.p[0], b.p[0], c.p[0], (__mmask16)((1u << count) - 1))}};
+#else
+  VECTOR(count <= part * PART         ? c.p[part]
+         : count >= (part + 1) * PART ? part_fma(a.p[part], b.p[part], c.p[part])
+                                      : part_pick(*(const ints *)(LANE_NUMBERS + part * PART) < count,
+                                                  part_fma(a.p[part], b.p[part], c.p[part]), c.p[part]));
+#endif
+}
+
+/* A scalar expression at each value from `index` up to `end`, for what does not lie side by side. */
+#define VEACH(index, end, value)                                                            \
+  __extension__({                                                                           \
+    float each[16] = {0};                                                                   \
+    const int each_first = index;                                                           \
+    for (int index = each_first; index < each_first + 16 && index < (end); index++)         \
+      each[index - each_first] = (float)(value);                                            \
+    vload(each);                                                                            \
+  })
+
+/* Running sums across the lanes: within fours, then eights, then all. */
+INLINE vec vprefix(vec a) {
+#if PART == 16
+  __m512 v = a.p[0];
+  v += _mm512_maskz_permute_ps(0xeeee, v, 0x90);
+  v += _mm512_maskz_permute_ps(0xcccc, v, 0x40);
+  v += _mm512_maskz_permutexvar_ps(0xf0f0, _mm512_set_epi32(11, 11, 11, 11, 0, 0, 0, 0, 3, 3, 3, 3, 0, 0, 0, 0), v);
+  return (vec){{v + _mm512_maskz_permutexvar_ps(0xff00, _mm512_set1_epi32(7), v)}};
+#elif PART == 8
+  EACH_PART {
+    __m256 v = a.p[part];
+    v += (__m256)_mm256_slli_si256((__m256i)v, 4);
+    v += (__m256)_mm256_slli_si256((__m256i)v, 8);
+    a.p[part] = v + _mm256_permute_ps(_mm256_permute2f128_ps(v, v, 0x08), 0xff);
+  }
+  a.p[1] += _mm256_permutevar8x32_ps(a.p[0], _mm256_set1_epi32(7));
+  return a;
+#else
+  EACH_PART {
+    floats v = a.p[part];
+    v += (floats){0, v[0], v[1], v[2]};
+    a.p[part] = v + (floats){0, 0, v[0], v[1]};
+  }
+  a.p[1] += a.p[0][3];
+  a.p[3] += a.p[2][3];
+  a.p[2] += a.p[1][3];
+  a.p[3] += a.p[1][3];
+  return a;
+#endif
+}
+
+INLINE float vsum(vec a) { return vprefix(a).p[16 / PART - 1][PART - 1]; }
+
+/* The sum of counts times weights, which are padded with zeros to whole vectors. */
+#define VDOT(load, counts, weights, length)                                       \
+  __extension__({                                                                 \
+    vec dot = vsplat(0);                                                          \
+    UNROLL for (int dot_at = 0; dot_at < (length); dot_at += 16)                  \
+      dot = vfma(load((counts) + dot_at), vload((weights) + dot_at), dot);        \
+    vsum(dot);                                                                    \
+  })
+
+/* Asks for the start of a row; the CPU follows a long one by itself. */
+INLINE void prefetch(const void *row, uint64_t bytes) {
+  UNROLL for (uint64_t at = 0; at < bytes && at < 512; at += 64) __builtin_prefetch((const char *)row + at, 1);
+}
+
+/* The slab that holds a value. One outside the range changes no slab, so any will do. */
+INLINE int slab_of(int value, int start, int end, int slab) {
+  return value >= start && value < end ? (int)((unsigned)(value - start) / (unsigned)slab) : 0;
+}
+
+/* Below this total, weights have lost digits to underflow. */
+#define LEAST_TOTAL 1e-30f
+
+/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
+   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
+   overflow left none, and the caller then draws again in double precision. */
+INLINE int vdraw(const vec *upto, int count, float uniform) {
+  const vec sums = vprefix(upto[count - 1]);
+#if PART == 16
+  const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums.p[0]), target = total * uniform;
+  const __mmask16 sound = _mm512_cmp_ps_mask(total, _mm512_set1_ps(LEAST_TOTAL), _CMP_GT_OQ);
+  const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums.p[0], target, _CMP_GT_OQ);
+  const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums.p[0], _mm512_setzero_si512(), 15);
+  __m512i index = _mm512_load_si512(LANE_NUMBERS);
+  UNROLL for (int row = 0; row < count; row++) {
+    const __mmask16 beyond = _mm512_cmp_ps_mask(upto[row].p[0], rest, _CMP_LE_OQ);
+    index = _mm512_mask_add_epi32(index, beyond, index, _mm512_set1_epi32(16));
+  }
+  return ((ints)_mm512_mask_compress_epi32(_mm512_set1_epi32(16 * count), past, index))[0];
+#else
+  float before[17] = {0};
+  vstore(before + 1, sums);
+  const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
+  unsigned past = 0;
+#if PART == 8
+  EACH_PART past |= (unsigned)_mm256_movemask_ps((__m256)(sums.p[part] > target)) << 8 * part;
+#else
+  ints bits = {0};
+  EACH_PART bits |= (sums.p[part] > target) & ((ints){1, 2, 4, 8} << 4 * part);
+  past = (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+  if (__builtin_expect(!past || !(total > LEAST_TOTAL), 0)) return 16 * count;
+  const int lane = __builtin_ctz(past);
+  const float rest = target - before[lane];
+  int rows = 0;
+  UNROLL for (int row = 0; row < count; row++) rows += ((const float *)&upto[row])[lane] <= rest;
+  return 16 * rows + lane;
+#endif
+}
+
+#endif

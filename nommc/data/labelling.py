@@ -53,11 +53,7 @@ class Labeller:
         return roles.label_key(self.network, source.item) or ""
 
     def _takes_fresh(self, source: Field) -> bool:
-        if not self.new or source.item.range == DOCUMENT_RANGE:
-            return False
-        if source.sequence is None:
-            return not roles.restricts(self.network, source.item.name)
-        return not roles.emitted_by(self.network, source.item.name)
+        return self.new and roles.takes_unseen(self.network, source.item, as_set=source.sequence is None)
 
     def _fresh_id(self, source: Field, row: int, label: Label | None) -> int:
         key = self._key(source)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nommc.data import binding, limits
+from nommc.data import binding, limits, roles
 from nommc.data.assembly import Assembly
 from nommc.data.corpus import Corpus
 from nommc.data.counts import Terms, read_matrix
@@ -83,12 +83,18 @@ def _ready(network: Network, trained: Corpus, corpus: Corpus, fixed: Mapping[str
     linked = any(item.range == DOCUMENT_RANGE for item in network.data.values())
     theirs = {DOCUMENT_RANGE: corpus.ids, **corpus.labels}
     for key, labels in fixed.items():
-        if (linked or key != DOCUMENT_RANGE) and theirs.get(key) != labels:
+        if (linked or key != DOCUMENT_RANGE) and theirs.get(key, ())[: len(labels)] != labels:
             raise DataError(
                 f"the corpus and the fit have different labels for {key}; pass the documents themselves"
             )
-    corpus = replace(corpus, labels=fixed)
+    corpus = replace(corpus, labels={**corpus.labels, DOCUMENT_RANGE: fixed[DOCUMENT_RANGE]})
     validate(network, corpus, new=True)
+    for item in binding.items(network):
+        as_set = item.name not in corpus.values
+        values = corpus.sets[item.name].values if as_set else corpus.values[item.name]
+        unseen = item.range in fixed and (values >= len(fixed[item.range or ""])).any()
+        if unseen and not roles.takes_unseen(network, item, as_set=as_set):
+            raise DataError(f"the corpus has values of {item.name} that the fit has not seen")
     _check_designs(trained, corpus)
     return corpus
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from nommc.data.corpus import Corpus
-from nommc.network.model import Data, Edge, Network
+from nommc.network.model import DOCUMENT_RANGE, Data, Edge, Network
 
 
 def emitted_by(network: Network, name: str) -> set[str]:
@@ -40,6 +40,12 @@ def is_set(network: Network, item: Data) -> bool:
 def restricts(network: Network, name: str) -> bool:
     """Whether a learned node is restricted to the set, by `in`."""
     return any(network.nodes[edge.node].kind != "given" for edge in draws_from(network, name))
+
+
+def takes_unseen(network: Network, item: Data, *, as_set: bool) -> bool:
+    """Whether new documents may bring values of their own, as they may where no learned node emits them."""
+    learned = restricts(network, item.name) if as_set else bool(emitted_by(network, item.name))
+    return not learned and item.range != DOCUMENT_RANGE
 
 
 def first_without_members(network: Network, corpus: Corpus, name: str) -> int | None:

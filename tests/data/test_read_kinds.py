@@ -240,3 +240,11 @@ def test_a_ready_corpus_is_new_data_only_with_the_same_labels():
     assert infer("lda", corpus, read("lda", ["cat"], vocabulary=corpus)).values["w"].tolist() == [1]
     with pytest.raises(DataError, match="different labels"):
         infer("lda", corpus, read("lda", ["cat"]))
+    with pytest.raises(DataError, match="has not seen"):
+        infer("lda", corpus, read("lda", [*TEXTS, "zebra"]))
+
+
+def test_new_documents_with_unseen_authors_can_be_passed_on_as_a_corpus():
+    corpus = read("atm", {"text": TEXTS, "authors": list("ABA")})
+    new = infer("atm", corpus, {"text": ["cat", "dog"], "authors": ["N", None]})
+    assert members("atm", infer("atm", corpus, new), "a") == [{"N": 1}, {None: 1}]

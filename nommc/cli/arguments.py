@@ -45,7 +45,7 @@ def is_size(word: str) -> bool:
     return bool(_SIZE.fullmatch(word)) and not os.path.isfile(word)
 
 
-def parse_sizes(words: Iterable[str]) -> dict[str, int]:
+def parse_sizes(words: Iterable[str]) -> dict[str, Any]:
     """Sizes from words like K=50. Their ranges are for the model to check."""
     sizes: dict[str, int] = {}
     for word in words:
@@ -76,7 +76,7 @@ def add_model_and_sizes(parser: Parser) -> None:
     )
 
 
-def model_and_sizes(words: list[str]) -> tuple[str, dict[str, int]]:
+def model_and_sizes(words: list[str]) -> tuple[str, dict[str, Any]]:
     name = next((word for word in words if not is_size(word)), None)
     if name is None:
         raise UsageError(f"name a model: {MODEL_HELP}")

@@ -71,17 +71,18 @@ def fit(args: argparse.Namespace) -> None:
     for path in dict.fromkeys([output, checkpoint]):
         check_output(path, *sources, *prior_files(args.prior), *_word_lists(args))
 
-    running = given(threads=args.threads, checkpoint=checkpoint, checkpoint_every=args.checkpoint_every)
     if saved:
-        chain = nommc.load(saved, **running)
+        chain = nommc.load(saved, threads=args.threads)
         _check_unchanged(chain, args, sources, sizes)
-        total = _total_on_resuming(chain, args, bool(sources))
+        total = _total_on_resuming(chain, args)
         notices = [
             f"Resuming {saved} at sweep {chain.sweeps:,} of {total:,}, with its own data and settings."
         ]
     else:
         model = nommc.compile(sources[0])
-        chain = model.fit(sources[1], sweeps=0, progress=False, **running, **_settings(args), **sizes)
+        chain = model.fit(
+            sources[1], sweeps=0, progress=False, threads=args.threads, **_settings(args), **sizes
+        )
         total = DEFAULT_SWEEPS if args.sweeps is None else args.sweeps
         notices = [*chain.notices, *([] if args.seed is not None else [f"The seed is {chain.seed}."])]
         if args.resume is not None:
@@ -89,15 +90,18 @@ def fit(args: argparse.Namespace) -> None:
     if not args.quiet:
         note("\n".join(notices))
 
+    chain.checkpoint = checkpoint  # Only now, so that every checkpoint knows the sweeps that were asked for.
+    if args.checkpoint_every is not None:
+        chain.checkpoint_every = args.checkpoint_every
     _sample(chain, total, args, [checkpoint, None if spare else output])
-    if output or checkpoint:
-        _save(chain, [output or checkpoint])
+    if final := output or checkpoint:
+        _save(chain, [final])
     if spare and checkpoint == spare:
         Path(spare).unlink(missing_ok=True)
     show_topics(chain, args.terms)
 
 
-def _sort_words(args: argparse.Namespace) -> tuple[list[str], dict[str, int]]:
+def _sort_words(args: argparse.Namespace) -> tuple[list[str], dict[str, Any]]:
     """The model and the data, if they are given, and the sizes."""
     words = list(args.words)
     # The value of --resume is optional, so it may have taken a word that was not meant for it.
@@ -175,10 +179,9 @@ def _check_unchanged(chain: Fit, args: argparse.Namespace, sources: list[str], s
         )
 
 
-def _total_on_resuming(chain: Fit, args: argparse.Namespace, repeated: bool) -> int:
+def _total_on_resuming(chain: Fit, args: argparse.Namespace) -> int:
     if args.sweeps is None:
-        # A checkpoint from before the first sweep does not know how many were to come.
-        return chain.target or (DEFAULT_SWEEPS if repeated else 0)
+        return chain.target
     if args.sweeps < chain.sweeps:
         raise UsageError(f"--sweeps is the total, and the fit has done {chain.sweeps} already")
     return int(args.sweeps)

@@ -7,7 +7,10 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import nommc
+from nommc.analysis.topics import emitting_nodes
 from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
 from nommc.cli.terminal import note, one_line, printable, show
@@ -66,13 +69,27 @@ def topics(args: argparse.Namespace) -> None:
 
 def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
     """A topic a line, under its node's name if several nodes emit the variable."""
-    table = fit.top_terms(count, **given(var=var))
-    several, width = table["node"].nunique() > 1, max((len(str(t)) for t in table["topic"]), default=0)
-    for node, rows in table.groupby("node", sort=False):
-        if several:
-            show(f"{node}:")
-        for topic, terms in rows.groupby("topic", sort=False)["term"]:
-            show(f"{one_line(topic):>{width}}  {' '.join(map(one_line, terms))}")
+    nodes = emitting_nodes(fit.model.network, var)
+    if not nodes:
+        note("No node emits that variable from topics, so there are none to print.")
+    terms = fit.top_terms(count, var) if any(node.kind == "multinomial" for node in nodes) else None
+    for node in nodes:
+        if len(nodes) > 1:
+            show(f"{node.name}:")
+        if terms is None or node.kind == "normal":
+            lines = _normal_topics(fit.estimate(node.name))
+        else:
+            own = terms[terms["node"] == node.name].groupby("topic", sort=False)["term"]
+            lines = {one_line(topic): " ".join(map(one_line, words)) for topic, words in own}
+        width = max(map(len, lines), default=0)
+        show("\n".join(f"{topic:>{width}}  {line}" for topic, line in lines.items()))
+
+
+def _normal_topics(estimate: np.ndarray) -> dict[str, str]:
+    return {
+        ",".join(map(str, row)) or "0": "mean {:.7g}, standard deviation {:.4g}".format(*estimate[row])
+        for row in np.ndindex(estimate.shape[:-1])
+    }
 
 
 def declare_infer(parser: Parser) -> None:
@@ -98,4 +115,4 @@ def infer(args: argparse.Namespace) -> None:
         if corpus.notices and not args.quiet:
             note("\n".join(corpus.notices))
         table = fit.predict(corpus) if args.predict else fit.transform(corpus, **given(var=args.var))
-    write(table.to_frame() if table.ndim == 1 else table, args.output, table_format(args, "csv"))
+    write(table, args.output, table_format(args, "csv"))

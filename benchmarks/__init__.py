@@ -1,0 +1,1 @@
+"""Speed beside other topic-model libraries: `python -m benchmarks DATA [cases]`."""

@@ -1,0 +1,71 @@
+"""Runs of nommc. Each is called in a fresh process, and times neither set-up nor scoring."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nommc
+from benchmarks.harness import ALPHA, BETA, SEED, Job, seconds
+from benchmarks.scoring import log_joint
+from nommc.fit import Fit
+
+_STRIDE = 5
+
+
+def start(job: Job, **options: Any) -> Fit:
+    """The shipped scripts start at the priors that the peers are given."""
+    options = {"learn": False, "sweeps": 0, **job.sizes, **job.options, **options}
+    return nommc.compile(job.model).fit(job.data, seed=SEED, threads=job.threads, progress=False, **options)
+
+
+def score(fit: Fit, alpha: np.ndarray) -> float:
+    return log_joint(np.diff(fit.corpus.offsets["m", "n"]), fit.corpus.values["w"], fit.state("z"), alpha)
+
+
+def time_a_sweep(job: Job, sweeps: int) -> float:
+    return seconds(start(job, sweeps=1).sweep, sweeps, progress=False) / sweeps
+
+
+def time_to_reach(job: Job, goal: float, most_sweeps: int) -> tuple[float, int | None]:
+    """The time and the sweeps, rounded up to the stride, that LDA needs for a log joint."""
+    fit, spent = start(job), 0.0
+    while fit.sweeps < most_sweeps:
+        spent += seconds(fit.sweep, _STRIDE, progress=False)
+        if score(fit, np.full(job.sizes["K"], ALPHA)) >= goal:
+            return spent, fit.sweeps
+    return spent, None
+
+
+def learn_dmr(job: Job, sweeps: int) -> tuple[float, float]:
+    """The time and the final log joint, with the regression learned and beta held, as tomotopy has them."""
+    held = f"priors:\n  beta = dirichlet({BETA}, learn = none)"
+    script = nommc.compile(job.model).script.replace("priors:", held)
+    fit = start(Job(script, job.data, job.sizes, job.threads, job.options), learn=True)
+    spent = seconds(fit.sweep, sweeps, progress=False)
+    return spent, score(fit, fit.hyper("alpha"))
+
+
+def curve(job: Job, sampler: str, sweeps: int) -> list[float]:
+    """The log joint a word after each sweep, from sweep 0."""
+    fit = start(job, sampler=sampler)
+    values = [fit.log_joint()]
+    for _ in range(sweeps):
+        fit.sweep(1, progress=False)
+        values.append(fit.log_joint())
+    return [value / len(fit.corpus.values["w"]) for value in values]
+
+
+def time_to_first_sweep(job: Job) -> float:
+    return seconds(start, job, sweeps=1, learn=True)
+
+
+def save_and_reload(job: Job) -> tuple[float, float, int]:
+    """Seconds to save, seconds to load, and the file's size."""
+    fit = start(job, sweeps=1)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.nommc")
+        return seconds(fit.save, path), seconds(nommc.load, path), path.stat().st_size

@@ -146,7 +146,7 @@ def _dims(network: Network, table: Table, axes: range) -> Layout:
     apart = table.outcome in outer and table.document_axis is None
     if inner and (apart or (dims[-1].width or 0) > SWITCH_SIZE):
         dims[-1] = replace(dims[-1], width=padded(dims[-1].width or 0))
-    elif apart:
+    elif apart and len(dims) == 1:
         dims.append(Dim((), LANES))
     return tuple(dims)
 

@@ -59,7 +59,7 @@ ENTRIES = {
     "link_lda": Entry("Cora", "id text links"),
     "mixture": Entry("Movies", "text", ("topica",)),
     "mmsb": Entry("Cora pairs", "sender receiver tie", sizes={"K": 10}),
-    "multigrain": Entry("Movies", "text=sentences", _BOTH, {"K": K, "L": 10}),
+    "multigrain": Entry("Movies", "text=sentences", ("topica",), {"K": K, "L": 10}),
     "pam4": Entry("Movies", "text", _BOTH, _LEVELS),
     "pam5": Entry("Movies", "text", sizes={"X": 5, "Y": 10, "K": K}),
     "polylingual": Entry("Movies", "text translation", ("topica",)),
@@ -79,7 +79,8 @@ def library(settings: Settings) -> None:
         f"One thread; the mean of {sweeps} sweeps after the first, or of fewer for a slow peer. Priors are "
         "fixed, except that we learn everything in `slda` and `rtm`, where the peers learn the regression. "
         f"Our LDA has K = {K} on the same words; `polylingual` samples half as many words again. "
-        "tomotopy's HPA is another variant of hierarchical PAM.",
+        "tomotopy's HPA is another variant of hierarchical PAM. Its MGLDAModel is left out, because in "
+        "0.14.0 it has one global and one local topic whatever is asked for.",
         ["Model", "Corpus", "A sweep", "Times LDA", "At most 3x", *_BOTH, "At least 2x"],
         _rows(settings, sweeps),
     )

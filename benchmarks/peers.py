@@ -47,9 +47,6 @@ def _tomotopy_model(job: Job) -> tuple[Any, Iterable[tuple[Any, ...]]]:
         case "slda":
             responses = ([rating] for rating in data["rating"])
             return tp.SLDAModel(k=sizes["K"], vars="l", **common), zip(texts, responses, strict=True)
-        case "multigrain":
-            flat = ([word for sentence in text for word in (*sentence, ".")] for text in texts)
-            return tp.MGLDAModel(k_g=sizes["K"], k_l=sizes["L"], t=3, seed=SEED), zip(flat)
     raise KeyError(job.model)
 
 

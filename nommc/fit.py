@@ -126,12 +126,9 @@ class Fit:
 
     def labels(self, var: str) -> list[Any]:
         """What the integers of an observed or set-valued variable stand for."""
-        items = {**self._network.data, **self._network.variables}
-        known = {
-            name: item.range or name
-            for name, item in items.items()
-            if (item.range or name) in self.corpus.labels
-        }
+        ranges = {name: item.range or name for name, item in self._network.data.items()}
+        ranges |= {name: variable.range or name for name, variable in self._network.variables.items()}
+        known = {name: key for name, key in ranges.items() if key in self.corpus.labels}
         return list(self.corpus.labels[_named(known, var, "labelled variable")])
 
     def estimate(self, node: str, samples: int = 1, thin: int = 10) -> np.ndarray:
@@ -160,7 +157,7 @@ class Fit:
         return values.copy() if values.ndim else float(values)
 
     def coefficients(self, prior: str | None = None) -> pd.DataFrame:
-        """A `dmr` prior's coefficients: changes in log alpha, by term and topic, on the covariates' own scale."""
+        """A `dmr` prior's coefficients: changes in log alpha, by term and topic, in the user's units."""
         import pandas as pd
 
         found = {name: hyper for name, hyper in self._chain.sources.hypers.items() if isinstance(hyper, Dmr)}

@@ -30,7 +30,7 @@ def estimate(chain: Chain, node: Node) -> np.ndarray:
     else:
         weights = _given(chain, node) if node.kind == "given" else _smoothed(chain, node)
     totals = weights.sum(-1, keepdims=True)
-    return np.divide(weights, totals, out=weights, where=totals > 0)
+    return np.asarray(np.divide(weights, totals, out=weights, where=totals > 0))
 
 
 def zeros(name: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -49,7 +49,7 @@ def dense(chain: Chain, name: str, role: str = "counts") -> np.ndarray:
 
 def _smoothed(chain: Chain, node: Node) -> np.ndarray:
     geometry, counts = chain.sources.geometries[node.name], dense(chain, node.name)
-    cells = dict(enumerate(np.indices(counts.shape, sparse=True)))
+    cells: dict[int, np.ndarray] = dict(enumerate(np.indices(counts.shape, sparse=True)))
     counts += chain.sources.dirichlet(node.name).at(
         geometry.prior_groups(cells), cells[geometry.table.outcome]
     )

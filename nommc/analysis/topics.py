@@ -27,9 +27,8 @@ if TYPE_CHECKING:
 def variable_named(network: Network, name: str, observed: bool) -> Variable:
     known = [variable.name for variable in network.variables.values() if variable.observed == observed]
     if name not in known:
-        raise ScriptError(
-            f"the model has no {'observed' if observed else 'hidden'} variable {name!r}. {hint(str(name), known)}"
-        )
+        kind = "observed" if observed else "hidden"
+        raise ScriptError(f"the model has no {kind} variable {name!r}. {hint(str(name), known)}")
     return network.variables[name]
 
 

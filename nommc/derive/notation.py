@@ -11,7 +11,10 @@ from nommc.network.expr import DOCUMENT, Expr, Var
 from nommc.network.model import REGRESSIONS, Edge, Network, Node
 from nommc.network.show import show, show_with
 
-GREEK = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"]
+GREEK = re.compile(
+    "(alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|upsilon|phi"
+    "|chi|psi|omega)([a-z0-9]?)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,8 @@ class Notation:
     def name(self, name: str) -> str:
         if not self.latex or len(name) == 1:
             return name
-        for letter in GREEK:
-            if re.fullmatch(letter + "[a-z0-9]?", name):
-                return "{\\" + letter + (f"^{{{name[len(letter) :]}}}" if name != letter else "") + "}"
+        if greek := GREEK.fullmatch(name):
+            return "{\\" + greek[1] + (f"^{{{greek[2]}}}" if greek[2] else "") + "}"
         return "\\mathrm{" + name.replace("_", "\\_") + "}"
 
     def indexed(self, base: str, indices: list[str]) -> str:

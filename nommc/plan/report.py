@@ -127,7 +127,8 @@ def _box(plan: Plan, tree: Tree) -> str:
 def _messages(messages: tuple[Message, ...]) -> Iterator[str]:
     for message in messages:
         how = "a message kept through the document" if message.cached else "a message"
-        yield f"{' and '.join(message.variables)}{f' given {message.onto}' if message.onto else ''} from {how}"
+        given = f" given {message.onto}" if message.onto else ""
+        yield f"{' and '.join(message.variables)}{given} from {how}"
         yield from _messages(message.children)
 
 

@@ -76,7 +76,7 @@ def allowed(geometry: Geometry, documents: np.ndarray) -> tuple[np.ndarray, np.n
 
 @dataclass(frozen=True)
 class Histogram:
-    """Positive counts, each with the prior component or sum that smooths it, and how often the pair occurs."""
+    """Positive counts, each with the prior component or sum that smooths it, and the pair's frequency."""
 
     index: np.ndarray
     count: np.ndarray

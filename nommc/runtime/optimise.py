@@ -19,7 +19,7 @@ def maximise(
     steps: int,
     stopped: Stopped,
 ) -> np.ndarray:
-    """Climbs from the start, given the value and the gradient. A failed search keeps the best point it had."""
+    """Climbs from the start, given the value and the gradient. A failed search keeps its best point."""
     from scipy.optimize import minimize
 
     def negated(flat: np.ndarray) -> tuple[float, np.ndarray]:

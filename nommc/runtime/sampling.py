@@ -32,7 +32,7 @@ def average(driver: Driver, statistic: Callable[[], np.ndarray], samples: int, t
         interruptibly(chain, work)
     finally:
         chain.go_back(backup)
-    return total / samples
+    return np.asarray(total / samples)
 
 
 def climb(chain: Chain, seed: int, passes: int) -> int:

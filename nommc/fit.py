@@ -8,6 +8,7 @@ import numpy as np
 
 from nommc.analysis import topics
 from nommc.analysis.estimates import estimate
+from nommc.analysis.heldout import Scorer, as_series
 from nommc.analysis.inference import infer, predict
 from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
@@ -18,6 +19,7 @@ from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
 from nommc.runtime.driver import Periodic
 from nommc.runtime.evidence import Snapshot
+from nommc.runtime.left_to_right import PARTICLES, RESAMPLE, Effort
 from nommc.runtime.sampling import average, climb
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
 from nommc.runtime.setup import whole_number
@@ -200,6 +202,15 @@ class Fit:
         corpus = read_new(self._network, self.corpus, data, **options)
         values, names = predict(self._run, corpus, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
         return _frame(values, corpus, names)
+
+    def heldout(
+        self, data: Any, particles: int = PARTICLES, var: str | None = None, resample: int = RESAMPLE, **options: Any
+    ) -> pd.Series:
+        """log p(words | metadata) of each new document in nats, from left to right, with the topics fixed at
+        their estimate. `attrs` counts the `tokens` that were scored and the `unknown` ones that were skipped."""
+        effort = Effort(particles, resample)
+        scorer = Scorer(self._run, read_new(self._network, self.corpus, data, **options), var, effort)
+        return as_series(scorer, *scorer.whole())
 
     def save(self, path: PathLike) -> None:
         """Writes one file, atomically, from which the chain continues exactly."""

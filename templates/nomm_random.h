@@ -132,6 +132,17 @@ RARE void draw_dirichlet(Stream *stream, float *values, int64_t count, int64_t s
   for (int64_t at = 0; total > 0 && at < count * step; at += step) values[at] = (float)(values[at] / total);
 }
 
+/* The sum of weight * exp(log_weight - *scale), with a scale that keeps it in range. `log_weight` may be null. */
+RARE double total_weight(const double *weight, const double *log_weight, int64_t count, double *scale) {
+  double total = 0;
+  *scale = log_weight ? LOG_ZERO : 0;
+  for (int64_t at = 0; log_weight && at < count; at++)
+    if (weight[at] > 0 && log_weight[at] > *scale) *scale = log_weight[at];
+  for (int64_t at = 0; at < count; at++)
+    if (weight[at] > 0) total += log_weight ? weight[at] * exact_exp(log_weight[at] - *scale) : weight[at];
+  return total;
+}
+
 /* Draws an index in proportion to weight * exp(log_weight), or takes the heaviest. `log_weight` may be
    null. The index has a positive weight; it is -1 if none has. */
 RARE int64_t draw_index(double *weight, const double *log_weight, int64_t count, double uniform, int64_t greedy) {

@@ -67,7 +67,7 @@ class Assembly:
             *self.table.notices,
             *self._empty_documents(corpus, fields),
         )
-        return replace(corpus, recipe=self.recipe.to_json(), notices=notices)
+        return replace(corpus, recipe=self.recipe.to_json(), notices=notices, unknown=labeller.unknown)
 
     def _fields(self, item: Data) -> Iterator[Field]:
         encoder = Encoder(self.table, self.options.decimal, self.options.tokenizer)

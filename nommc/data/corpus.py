@@ -52,6 +52,8 @@ class Corpus:
     """Plain JSON data that reads new documents the same way: columns, preprocessing, levels and knots."""
     notices: tuple[str, ...] = ()
     """What was read and what was removed, for the user."""
+    unknown: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """For each item, how many of its values were dropped because the given labels lack them."""
 
     def length(self, sequence: Sequence) -> int:
         return len(self.ids) if len(sequence) == 1 else int(self.offsets[sequence][-1])

@@ -43,6 +43,7 @@ class Labeller:
     new: bool
     fresh: dict[str, dict[tuple[int, str | None], tuple[int, Label | None]]] = field(default_factory=dict)
     """For each range, the number among the fresh ids and the label of each (document, unseen value)."""
+    unknown: dict[str, int] = field(default_factory=dict)
 
     def codes(self, source: Field) -> np.ndarray:
         """The label's number for each of a field's codes."""
@@ -79,6 +80,7 @@ class Labeller:
             value = show(source.lexicon.terms[source.values[position]])
             problem = f"{value} is not among the known values, {some(self.labels[self._key(source)])}"
             raise self.table.error(ragged.owner(source.levels[0], position), source.column, problem)
+        self.unknown[source.item.name] = int(counts[unknown].sum())
         commonest = np.argsort(-counts * unknown, kind="stable")[: unknown.sum()]
         noun = "link" if links else "unknown word" if source.item.kind == "words" else "unknown label"
         where = f" to ids outside the {'training documents' if self.new else 'corpus'}" * links

@@ -20,6 +20,7 @@ from nommc.data.messages import blaming, show
 from nommc.data.options import ReadOptions, read_options
 from nommc.data.packing import validate
 from nommc.data.recipe import Recipe
+from nommc.data.selection import Part
 from nommc.data.splitting import check_splittable, split_documents
 from nommc.data.table import MAIN, Table, fold
 from nommc.data.text import TextRules, text_rules, word_list
@@ -182,6 +183,8 @@ class _Reading:
         return assembly.corpus(tuple(table.ids or ()), self.fixed)
 
     def _table(self, data: Any, named: set[str]) -> Table:
+        if isinstance(data, Part):
+            return data.of(self._table(data.data, named))
         named |= {item.column for item in binding.items(self.network)} | {binding.TOKENS}
         named |= {*self.recipe.columns.values(), self.recipe.id_column or binding.ID}
         for name, design in self.recipe.designs.items():

@@ -18,7 +18,7 @@ from nommc.errors import DataError
 from nommc.network.model import DOCUMENT_RANGE, Data, Network
 
 
-class _Repeated(Sequence[Any]):
+class Repeated(Sequence[Any]):
     """A column seen through the row that each part came from."""
 
     def __init__(self, cells: Sequence[Any], rows: list[int]) -> None:
@@ -62,11 +62,11 @@ def split_documents(table: Table, column: str, unit: str | int, rules: TextRules
             rows.append(row)
             ids.append(f"{(table.ids or range(len(table)))[row]}#{number}")
     columns: dict[str, Sequence[Any]] = {
-        name: _Repeated(cells, rows) for name, cells in table.columns.items()
+        name: Repeated(cells, rows) for name, cells in table.columns.items()
     }
     size = f"parts of up to {unit} tokens" if isinstance(unit, int) else unit
     table.notices.append(f"Split {counted(len(table), 'document')} into {len(parts):,} {size}.")
-    places = _Repeated(table.places or range(len(table)), rows)
+    places = Repeated(table.places or range(len(table)), rows)
     return replace(table, columns=columns | {column: parts}, ids=tuple(ids), places=places)
 
 

@@ -15,6 +15,7 @@ from nommc.derive.notation import TEXT, conditional_lines
 from nommc.emit.counts import recount, shared_rows, spans_of, split_rows, update
 from nommc.emit.enumeration import enumeration
 from nommc.emit.fields import Field, Fields, local, outer_dims, role_type
+from nommc.emit.reading import reading
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.tidy import tidy
 from nommc.emit.vectors import VectorDraw
@@ -65,6 +66,8 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
     passes = [_pass(fields, step, number) for number, step in enumerate(plan.passes)]
     ranges = plan.network.ranges
     context = {
+        "reading": reading(fields, passes) if plan.facts.reading else None,
+        "slots": LOCKSTEP,
         "stem": stem,
         "network": plan.network,
         "frozen": plan.facts.frozen,
@@ -94,7 +97,8 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         for how in ("shared", "split")
     }
     return {
-        "name": fields.unique("for_" + "_".join(step.block.variables)).removeprefix("for_"),
+        "name": fields.unique("for_" + "next_" * step.arrival + "_".join(step.block.variables))[len("for_") :],
+        "arrival": step.arrival,
         "number": number,
         "formula": conditional_lines(plan.network, step.conditional, TEXT),
         "lockstep": LOCKSTEP if step.trees and dealt[1] else 1,

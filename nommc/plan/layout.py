@@ -31,6 +31,8 @@ class Facts:
     """Priors that were given a value for every outcome."""
     frozen: bool = False
     """New documents are folded in: tables that documents share stay at their estimates."""
+    reading: bool = False
+    """The kernel reads frozen documents from left to right, to estimate their probability."""
 
 
 @dataclass(frozen=True)

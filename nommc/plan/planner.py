@@ -9,6 +9,7 @@ from math import prod
 from nommc.derive.blocks import is_gated, joint_blocks, split
 from nommc.derive.conditional import Conditional, Tilt, derive
 from nommc.derive.events import Block
+from nommc.derive.predictive import arrivals
 from nommc.errors import ScriptError
 from nommc.network.expr import Sequence, Var
 from nommc.network.model import REGRESSIONS, Network
@@ -38,6 +39,8 @@ class Pass:
     cost: int
     sharing: Sharing
     was_split: bool = False
+    arrival: bool = False
+    """It draws a position that is new, and keeps the sum of the weights: the position's probability."""
 
     @property
     def block(self) -> Block:
@@ -77,6 +80,8 @@ def make_plan(
     passes = [
         step for block in blocks or joint_blocks(network, sizes) for step in _passes(plan, block, sampler)
     ]
+    if facts.reading:
+        passes += [replace(_pass(plan, c.block, sampler, c), arrival=True) for c in arrivals(network)]
     if facts.frozen:
         passes = [_frozen(plan, step) for step in passes]
         return replace(plan, passes=tuple(passes), keys={step.block.sequence: None for step in passes})
@@ -109,9 +114,9 @@ def _passes(plan: Plan, block: Block, sampler: str) -> list[Pass]:
     return [joint]
 
 
-def _pass(plan: Plan, block: Block, sampler: str) -> Pass:
+def _pass(plan: Plan, block: Block, sampler: str, conditional: Conditional | None = None) -> Pass:
     network = plan.network
-    conditional = derive(network, block)
+    conditional = conditional or derive(network, block)
     if plan.facts.frozen:
         # A new document's response is what is to be predicted, so it has no say in the topics.
         kept = [

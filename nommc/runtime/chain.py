@@ -118,7 +118,7 @@ class Chain:
             value = self._ffi.cast("void *", value.ctypes.data)
         setattr(self._struct, self._fields[kind, args][0], value)
 
-    def control(self, name: str, value: int) -> None:
+    def control(self, name: str, value: np.ndarray | int) -> None:
         self._bind("control", (name,), value)
 
     def array(self, table: str, role: str) -> np.ndarray:

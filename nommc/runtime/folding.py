@@ -28,17 +28,17 @@ from nommc.runtime.sources import Sources
 from nommc.runtime.start import document_keys, first_state, noise, scramble
 
 
-def fold_in(trained: Chain, corpus: Corpus, settings: Settings) -> Chain:
-    """The new documents are the chain's last."""
-    network = trained.plan.network
+def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | None = None) -> Chain:
+    """The new documents are the chain's last. Given a part of the network, the kernel reads them from left
+    to right under that part alone."""
+    network = part or trained.plan.network
     if any(item.kind == "links" for item in network.data.values()):
         corpus = _after_empty(network, corpus, trained.columns.corpus)
     sizes = dict(trained.columns.sizes) | corpus.sizes()
     check_sizes(network, sizes)
     columns = Columns(network, corpus, sizes)
-    plan = make_plan(
-        network, sizes, settings.sampler, replace(trained.plan.facts, longest_document=None, frozen=True)
-    )
+    facts = replace(trained.plan.facts, longest_document=None, frozen=True, reading=part is not None)
+    plan = make_plan(network, sizes, settings.sampler, facts)
     geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
     check_memory(plan, columns, geometries)
     hypers = {
@@ -46,6 +46,7 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings) -> Chain:
             hyper, geometries.get(nodes_of(network, name)[0].name), corpus, network.priors[name].design
         )
         for name, hyper in trained.sources.hypers.items()
+        if name in network.priors
     }
     keys = document_keys(settings.seed, _fingerprints(columns, trained.columns))
     dealings = {

@@ -1,0 +1,157 @@
+"""The probability of new documents' words, given their metadata, with the topics fixed at their estimate."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nommc.analysis.topics import emitting_nodes, variable_named
+from nommc.data.corpus import Corpus
+from nommc.data.messages import counted
+from nommc.data.selection import take
+from nommc.derive.predictive import emitting, marginal
+from nommc.errors import DataError, ScriptError
+from nommc.network.expr import DOCUMENTS, Position, Sequence, Var, leaves
+from nommc.network.model import Network, Variable
+from nommc.runtime.columns import Columns
+from nommc.runtime.left_to_right import Effort, Steps, read
+from nommc.runtime.saving import Run
+from nommc.runtime.start import scramble
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Scores = tuple[np.ndarray, np.ndarray]
+"""Each document's log probability in nats, and the tokens that it covers."""
+UNORDERED = 0.99
+"""A corpus in which this share of a term's repeats follow one another was expanded from counts."""
+
+
+def words_of(network: Network, name: str | None) -> Variable:
+    """The named observed variable; by default the words, or what stands in for them."""
+    if name is not None:
+        return variable_named(network, name, observed=True)
+    for node in emitting_nodes(network, None)[:1]:
+        outputs = [network.variables[edge.output] for edge in node.edges]
+        return next(variable for variable in outputs if variable.observed)
+    raise ScriptError("no node emits an observed variable from topics, so there are no words")
+
+
+def _repeats(corpus: Corpus, words: Variable) -> tuple[np.ndarray, np.ndarray]:
+    """For each parent of the words: its tokens that repeat an earlier one, and the one just before."""
+    values, count = corpus.values[words.name], corpus.length(words.sequence[:-1])
+    parents = corpus.ancestors(words.sequence, len(words.sequence) - 1)
+    pairs = parents.astype(np.int64) << 32 | values
+    adjacent, anywhere = (np.bincount(parents[1:][p[1:] == p[:-1]], minlength=count) for p in (pairs, np.sort(pairs)))
+    return anywhere, adjacent
+
+
+def has_order(corpus: Corpus, words: Variable) -> bool:
+    if words.sequence == DOCUMENTS or not words.range:
+        return True
+    anywhere, adjacent = (int(counts.sum()) for counts in _repeats(corpus, words))
+    return adjacent <= UNORDERED * anywhere
+
+
+def reads_order(network: Network, sequence: Sequence) -> bool:
+    exprs = (expr for edge in network.edges for expr in (*edge.row, *filter(None, [edge.when])))
+    return any(
+        leaf == Position(sequence)
+        or (isinstance(leaf, Var) and leaf.lag and network.variables[leaf.name].sequence == sequence)
+        for expr in exprs
+        for leaf in leaves(expr)
+    )
+
+
+def reading_order(part: Network, corpus: Corpus, words: Variable) -> np.ndarray:
+    """The input's order, except that tokens expanded from counts are shuffled where the model is blind to
+    order. Sorted, they would mislead the particles, and the halves of a document would share no term.
+    The shuffle follows from the document alone, so every model of one vocabulary gets the same."""
+    values = corpus.values[words.name]
+    if words.sequence == DOCUMENTS or not words.range or reads_order(part, words.sequence):
+        return np.arange(len(values))
+    depth = len(words.sequence) - 1
+    parents, places = corpus.ancestors(words.sequence, depth), Columns(part, corpus, {}).places(words.sequence, depth)
+    keys = scramble(scramble(values.astype(np.uint32) + np.uint32(1)) + places.astype(np.uint32))
+    grouped = np.equal(*_repeats(corpus, words))[parents]
+    return np.argsort(parents.astype(np.int64) << 32 | np.where(grouped, keys, places), kind="stable")
+
+
+class Scorer:
+    def __init__(self, run: Run, corpus: Corpus, variable: str | None, effort: Effort) -> None:
+        network = run.driver.chain.plan.network
+        self.run, self.effort, self.words = run, effort, words_of(network, variable)
+        self.part = marginal(network, self.words.name)
+        self.order = reading_order(self.part, corpus, self.words)
+        self.corpus, self.notices = corpus, corpus.notices
+        if self.words.sequence != DOCUMENTS:
+            self.corpus = take(network, corpus, self.words.sequence, self.order)
+        if reads_order(self.part, self.words.sequence) and not has_order(corpus, self.words):
+            self.notices += (f"{self.words.name}: the model reads word order, and these tokens look sorted.",)
+
+    def whole(self) -> Scores:
+        return self._read(self.corpus).documents, self._lengths(self.corpus)
+
+    def completion(self, observed: float) -> Scores:
+        """p(the rest | the first share of the tokens), as a ratio of two estimates that start alike."""
+        sequence, lengths = self.words.sequence, self._lengths(self.corpus)
+        if sequence == DOCUMENTS:
+            raise ScriptError(f"a document has one {self.words.name}, so there is nothing to complete")
+        if not 0 <= observed < 1:
+            raise ScriptError(f"observed must be a share from 0 to below 1, not {observed!r}")
+        seen = (lengths * observed).astype(np.int64)
+        places = Columns(self.part, self.corpus, {}).places(sequence, 1)
+        start = take(self.part, self.corpus, sequence, np.flatnonzero(places < np.repeat(seen, lengths)))
+        whole = self._read(self.corpus)
+        first = self._read(start, whole.keys).documents
+        return whole.documents - np.where(np.isinf(first), 0, first), lengths - seen
+
+    def tokens(self) -> np.ndarray:
+        """Each token's log probability given those read before it, in the input's order."""
+        if not any(variable.sequence == self.words.sequence for variable in self.part.hidden):
+            raise ScriptError(
+                f"single values of {self.words.name} have no estimate: those under one hidden value are "
+                "predicted together"
+            )
+        if self._stranded(self.corpus).any():
+            raise DataError("single tokens have no estimate in a document with an empty set to draw from")
+        logs = np.empty(len(self.order))
+        logs[self.order] = self._read(self.corpus).lowest
+        return logs
+
+    def _lengths(self, corpus: Corpus) -> np.ndarray:
+        return Columns(self.part, corpus, {}).lengths(self.words.sequence)
+
+    def _stranded(self, corpus: Corpus) -> np.ndarray:
+        """The documents in which some states are impossible, since they would draw from an empty set."""
+        empty = [np.diff(corpus.sets[v.within].offsets) == 0 for v in self.part.hidden if v.within]
+        return np.asarray(np.any([np.zeros(len(corpus.ids), bool), *empty], 0))
+
+    def _read(self, corpus: Corpus, keys: np.ndarray | None = None) -> Steps:
+        steps = read(self.run, self.part, corpus, self.effort, keys)
+        lengths, stranded = self._lengths(corpus), self._stranded(corpus)
+        if stranded.any():
+            # The prior of such a document sums to less than one, so the estimate is divided by its sum.
+            prior = emitting(self.part, [variable.name for variable in self.part.hidden])
+            steps.documents[stranded] -= read(self.run, prior, corpus, self.effort, steps.keys).documents[stranded]
+        if self.words.range is None:
+            # The kernel's densities leave out their constant.
+            steps.documents[:] -= lengths * np.log(np.pi) / 2
+            steps.lowest[:] -= np.log(np.pi) / 2
+        steps.documents[lengths == 0] = 0
+        return steps
+
+
+def as_series(scorer: Scorer, logs: np.ndarray, counts: np.ndarray) -> pd.Series:
+    import pandas as pd
+
+    series = pd.Series(logs, pd.Index(scorer.corpus.ids, name="id"), name="log_probability")
+    tokens, notices = int(counts.sum()), scorer.notices
+    if impossible := int(np.isinf(logs).sum()):
+        notices += (f"The model gives no probability to {counted(impossible, 'document')}.",)
+    with np.errstate(over="ignore"):
+        perplexity = float(np.exp(-logs.sum() / tokens)) if tokens else float("nan")
+    unknown = scorer.corpus.unknown.get(scorer.words.name, 0)
+    series.attrs = {"unit": "nats", "tokens": tokens, "unknown": unknown, "perplexity": perplexity, "notices": notices}
+    return series

@@ -1,0 +1,113 @@
+"""Drives the left-to-right kernel over new documents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nommc.data.corpus import Corpus
+from nommc.data.ragged import owners
+from nommc.emit.kernel import LOCKSTEP
+from nommc.network.expr import Sequence
+from nommc.network.model import DOCUMENT_RANGE, Network
+from nommc.runtime.chain import Chain
+from nommc.runtime.driver import interruptibly
+from nommc.runtime.folding import fold_in
+from nommc.runtime.memory import allocate
+from nommc.runtime.saving import Run
+from nommc.runtime.setup import whole_number
+
+PARTICLES = 20
+RESAMPLE = 256
+"""Up to this length a document is resampled whole; beyond it, the time is linear in the length."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    particles: int = PARTICLES
+    resample: int = RESAMPLE
+    """Earlier positions to draw again for each particle, in rotation. With 0, each particle reads the
+    document once by itself."""
+
+    def __post_init__(self) -> None:
+        whole_number("particles", self.particles, 1, 1 << 31)
+        whole_number("resample", self.resample, 0, 1 << 62)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The log probability of each new position, given those before it in its document."""
+
+    documents: np.ndarray
+    """Each document's sum."""
+    lowest: np.ndarray
+    """Those of the lowest sequence that has hidden variables."""
+    sequence: Sequence
+    keys: np.ndarray
+    """What seeded each document. With the same keys, a document's beginning gets the same estimates."""
+
+
+def read(run: Run, part: Network, corpus: Corpus, effort: Effort, keys: np.ndarray | None = None) -> Steps:
+    trained = run.driver.chain
+    chain = fold_in(trained, corpus, run.settings, part)
+    levels = [step.block.sequence for step in chain.plan.passes if step.arrival]
+    starts, step_levels = _steps(chain, levels)
+    keys = chain.sources.dealings[levels[0]].streams if keys is None else keys
+    sums, scales = np.zeros(len(step_levels)), np.zeros(len(step_levels))
+    arrays = {"step_starts": starts, "step_levels": step_levels, "step_sums": sums, "step_scales": scales}
+    for name, dtype in {"window_first": "int64", "window_end": "int64", "window_streams": "uint64"}.items():
+        arrays[name] = allocate((chain.threads * LOCKSTEP,), dtype)
+    for name, array in (arrays | {"document_keys": keys}).items():
+        chain.control(name, array)
+    learns = _learning(chain, trained, levels)
+    _run(chain, starts, learns, effort)
+    _run(chain, starts, ~learns, Effort(1, 0))
+    documents = owners(starts)
+    with np.errstate(divide="ignore"):
+        logs = np.log(sums / np.where(learns, effort.particles, 1)[documents]) + scales
+    totals = np.bincount(documents, logs, len(learns))[len(learns) - len(corpus.ids) :]
+    return Steps(totals, logs[step_levels == len(levels) - 1], levels[-1], keys)
+
+
+def _steps(chain: Chain, levels: list[Sequence]) -> tuple[np.ndarray, np.ndarray]:
+    """The order of arrival, in which a position comes just before those below it."""
+    columns = chain.columns
+    starts = np.sum([columns.starts(level) for level in levels], 0, np.int64)
+    step_levels = np.full(starts[-1], len(levels) - 1, np.int16)
+    for number, level in enumerate(levels[:-1]):
+        before = [columns.corpus.ancestors(level, len(upper)) + 1 for upper in levels[:number]]
+        before += [columns.starts(lower, len(level))[:-1] for lower in levels[number:]]
+        step_levels[np.sum(before, 0)] = number
+    return starts, step_levels
+
+
+def _learning(chain: Chain, trained: Chain, levels: list[Sequence]) -> np.ndarray:
+    """The documents in which earlier positions say something about later ones. In the others, such as those
+    of known authors whose topics are fixed, one prediction of each position is exact."""
+    network, corpus, known = chain.plan.network, chain.columns.corpus, trained.columns.sizes
+    lagged = any(r.lag and not network.variables[r.name].observed for e in network.edges for r in e.reads())
+    owned = any(table.document_axis is not None for table in chain.plan.tables.values())
+    linked = any(variable.range == DOCUMENT_RANGE for variable in network.hidden)
+    learns = np.full(len(corpus.ids), lagged or owned or linked or len(levels) > 1)
+    for name, members in corpus.sets.items():
+        learns[owners(members.offsets)[members.values >= known[network.data[name].range or ""]]] = True
+    for name, values in corpus.values.items():
+        variable = network.variables[name]
+        if variable.range:
+            learns[corpus.ancestors(variable.sequence)[values >= known[variable.range]]] = True
+    return learns
+
+
+def _run(chain: Chain, starts: np.ndarray, chosen: np.ndarray, effort: Effort) -> None:
+    lengths = np.diff(starts) * chosen
+    queue = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)].astype(np.int64)
+    if not len(queue):
+        return
+    readings, particles = (1, effort.particles) if effort.resample else (effort.particles, 1)
+    counts = {"readings": readings, "particles": particles, "resample": effort.resample, "queued": len(queue)}
+    for name, count in counts.items():
+        chain.control(name, int(count))
+    chain.control("queue", queue)
+    chain.control("taken", np.zeros(1, np.int64))
+    interruptibly(chain, lambda _: chain.sweep(0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from nommc.network.expr import DOCUMENT, Const, Expr, Op, Position, Selector, Sequence, Var, leaves
 from nommc.network.model import REGRESSIONS, Edge, Network
@@ -78,9 +79,7 @@ def events_of(network: Network, block: Block) -> Iterator[Event]:
         lags = {read.lag for read in (*edge.reads(), Var(edge.output)) if read.name in block.variables}
         for lag in sorted(lags):
             if sequence == block.sequence:
-                yield event_of(edge, lag).rewrite(
-                    lambda expr, by=lag: _shift(network, expr, block.sequence, by)
-                )  # type: ignore[misc]
+                yield event_of(edge, lag).rewrite(partial(_shift, network, sequence=sequence, by=lag))
             else:
                 yield event_of(edge, below=sequence)
 

@@ -7,6 +7,7 @@ from nommc.derive.conditional import Factor, Tilt
 from nommc.derive.events import Event, emitted
 from nommc.emit.counts import Loop, spans_of, update
 from nommc.emit.fields import Fields
+from nommc.emit.lanes import Lane
 from nommc.emit.scope import Scope, variable_name
 from nommc.emit.weights import Weigher
 from nommc.network.expr import Var
@@ -14,9 +15,9 @@ from nommc.plan.planner import Pass
 from nommc.plan.sharing import touched
 
 
-def enumeration(fields: Fields, step: Pass) -> dict[str, object]:
+def enumeration(fields: Fields, step: Pass, lane: Lane | None = None) -> dict[str, object]:
     plan, names = fields.plan, step.block.variables
-    scope = Scope(fields, step.block.sequence, names)
+    scope = Scope(fields, step.block.sequence, names, lane=lane)
     loops, widths, at = [], [], ""
     for name in names:
         counter, count = variable_name(fields, name), scope.count(name)
@@ -73,7 +74,7 @@ def _sequential(scope: Scope, step: Pass) -> dict[str, object]:
 
 
 def _parts_rows(variable: str, events: list[Event]) -> bool:
-    """Whether candidates that differ in the variable never meet in a row, so that all can be counted at once."""
+    """Whether candidates that differ in the variable never share a row, so all can be counted at once."""
     return any(
         all(event.row[axis] == Var(variable) for event in events) for axis in range(len(events[0].row))
     )

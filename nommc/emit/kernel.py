@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -14,14 +14,14 @@ from nommc.derive.events import Event
 from nommc.derive.notation import TEXT, conditional_lines
 from nommc.emit.counts import recount, shared_rows, spans_of, split_rows, update
 from nommc.emit.enumeration import enumeration
-from nommc.emit.fields import Field, Fields, local, outer_dims, role_type
+from nommc.emit.fields import Field, Fields, local, outer_dims, role_layout
+from nommc.emit.lanes import Lane, Row
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.tidy import tidy
 from nommc.emit.vectors import VectorDraw
 from nommc.emit.weights import lengths, regression
 from nommc.network.expr import DOCUMENT
-from nommc.plan.layout import Table, is_observed, is_per_document
-from nommc.plan.messages import Message
+from nommc.plan.layout import is_per_document
 from nommc.plan.planner import Pass, Plan
 from nommc.plan.sharing import touched
 
@@ -85,6 +85,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
     plan, sequence = fields.plan, step.block.sequence
     dealt = (sequence, not step.sharing.serial)
     suffix = sequence[-1] + ("" if dealt[1] else "_serial")
+    lane = Lane(fields, step)
     by_access = {
         how: [
             plan.tables[name]
@@ -98,10 +99,10 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "number": number,
         "formula": conditional_lines(plan.network, step.conditional, TEXT),
         "lockstep": LOCKSTEP if step.trees and dealt[1] else 1,
-        "count": _count(fields, step),
-        "visit": _visit(fields, step),
-        "enumeration": enumeration(fields, step),
-        "vector": VectorDraw(fields, step).context() if step.trees else None,
+        "count": _count(fields, step, lane),
+        "enumeration": enumeration(fields, step, lane),
+        "vector": VectorDraw(fields, step, lane).context() if step.trees else None,
+        "visit": _visit(fields, step, lane),  # last, when it is known which rows the others use
         "shared": [shared_rows(fields, table, sequence) for table in by_access["shared"]],
         "split": [split_rows(fields, table, sequence) for table in by_access["split"]],
         "document_groups": fields.get(
@@ -115,8 +116,8 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
     }
 
 
-def _count(fields: Fields, step: Pass) -> dict[str, object]:
-    scope, tables = Scope(fields, step.block.sequence), fields.plan.tables
+def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
+    scope, tables = Scope(fields, step.block.sequence, lane=lane), fields.plan.tables
     by_table = touched(step.conditional, tables)
     spans = spans_of(scope, [event for events in by_table.values() for event in events])
     for name, events in by_table.items():
@@ -138,31 +139,28 @@ def _moves_totals(step: Pass, events: list[Event]) -> bool:
     return read or not all(is_unconditional(event) and not step.block.within(event.row) for event in events)
 
 
-def _visit(fields: Fields, step: Pass) -> dict[str, object]:
+def _visit(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
     """What is done on reaching a position, before its counts are removed."""
-    scope = Scope(fields, step.block.sequence)
-    nodes = [
-        fields.plan.network.nodes[term.node] for term in step.conditional.terms if isinstance(term, Tilt)
-    ]
+    plan, sequence = fields.plan, step.block.sequence
+    scope, later = Scope(fields, sequence), Scope(fields, sequence)
+    nodes = [plan.network.nodes[term.node] for term in step.conditional.terms if isinstance(term, Tilt)]
     pulls = [_pull(scope, node.name, node.over or "") for node in nodes if node.kind == "relation"]
-    cached = any(message.cached for tree in step.trees for message in _all(tree.messages))
-    later = Scope(fields, step.block.sequence)
-    rows = [
-        row
-        for name, events in touched(step.conditional, fields.plan.tables).items()
-        if step.trees
-        for row in _next_rows(
-            later, fields.plan.tables[name], events[0], step.sharing.access[name] == "shared"
-        )
-    ]
-    document = scope.text(DOCUMENT) if pulls or cached else None
-    return {"scope": scope, "document": document, "pulls": pulls, "later": later, "rows": rows}
 
+    def jumps(row: Row) -> bool:
+        """Whether the row is apt to change from one position to the next."""
+        layout = role_layout(row.table, row.role)
+        indices = (row.event.axes[axis] for dim in layout[: outer_dims(layout)] for axis in dim.axes)
+        return plan.by_word(sequence) or not all(is_per_document(plan.network, index) for index in indices)
 
-def _all(messages: tuple[Message, ...]) -> Iterator[Message]:
-    for message in messages:
-        yield message
-        yield from _all(message.children)
+    read = [row for row in lane.rows.values() if not row.copied and row.role in ("counts", "live", "prior")]
+    return {
+        "scope": scope,
+        "document": scope.text(DOCUMENT) if pulls or step.keeps_messages else None,
+        "pulls": pulls,
+        "rows": [(row, scope.source(row)) for row in lane.rows.values()],
+        "later": later,
+        "fetched": [later.source(row) for row in read if jumps(row)],
+    }
 
 
 def _pull(scope: Scope, node: str, over: str) -> dict[str, str]:
@@ -172,20 +170,3 @@ def _pull(scope: Scope, node: str, over: str) -> dict[str, str]:
     }
     count = address(scope.fields, tally, "counts", Place(lambda axis: ("other", "value")[axis], lambda _: ""))
     return parts | {"node": node, "count": count, "lengths": lengths(scope, over), "size": scope.count(over)}
-
-
-def _next_rows(scope: Scope, table: Table, event: Event, shared: bool) -> Iterator[tuple[str, str]]:
-    """The address and the bytes of a row that the token's own observed values pick, worth fetching early."""
-    network, outer = scope.network, table.counts[: outer_dims(table.counts)]
-    indices = [event.axes[axis] for dim in outer for axis in dim.axes]
-    known = all(dim.width is None and dim.packing in (None, "position") for dim in outer) and not event.ahead
-    if (
-        known
-        and all(is_observed(network, i) for i in indices)
-        and not all(is_per_document(network, i) for i in indices)
-    ):
-        role, place = "live" if shared else "counts", scope.place(table, event)
-        for dim in table.counts[len(outer) :]:
-            place = place.at(dim.axes[0], "0") if dim.axes else place
-        if role_type(table, role) != "float64":
-            yield address(scope.fields, table, role, place), f"sizeof *{scope.fields.array(table, role)}"

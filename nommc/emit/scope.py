@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from nommc.derive.events import Event, event_of
 from nommc.emit.fields import Fields, local, outer_dims, role_layout
+from nommc.emit.lanes import Lane, Row
 from nommc.network.expr import DOCUMENT, Const, Expr, Op, Position, Selector, Sequence, Size, Var
 from nommc.network.show import show_with
 from nommc.plan.layout import Dim, Table, set_of
@@ -23,21 +24,26 @@ class Place:
         return Place(lambda asked: text if asked == axis else self.index(asked), self.key)
 
 
-def address(fields: Fields, table: Table, role: str, place: Place, sequence: Sequence | None = None) -> str:
+def subscripts(fields: Fields, table: Table, role: str, place: Place) -> list[str]:
     def index(dim: Dim) -> str:
         if dim.packing:
             return place.key(dim)
         text = place.index(dim.axes[0]) if dim.axes else "0"
         if dim.group:
             note = f"{table.name}: the prior's group for each value of an index"
-            return f"{fields.get(f'group_{table.name}', 'group', (table.name, dim.group), 'int32', note)}[{text}]"
+            groups = fields.get(f"group_{table.name}", "group", (table.name, dim.group), "int32", note)
+            return f"{groups}[{text}]"
         return text
 
     layout = role_layout(table, role)
     first, *rest = [index(dim) for dim in layout] or ["0"]
     for dim in layout[1 : outer_dims(layout)]:
         first = f"({first}) * {fields.length(table, (dim,), 'extent')} + ({rest.pop(0)})"
-    return fields.array(table, role, sequence) + "".join(f"[{text}]" for text in (first, *rest))
+    return [f"[{text}]" for text in (first, *rest)]
+
+
+def address(fields: Fields, table: Table, role: str, place: Place, sequence: Sequence | None = None) -> str:
+    return fields.array(table, role, sequence) + "".join(subscripts(fields, table, role, place))
 
 
 def variable_name(fields: Fields, name: str) -> str:
@@ -50,8 +56,14 @@ class Scope:
     by the caller, as loop counters for instance."""
 
     def __init__(
-        self, fields: Fields, sequence: Sequence, bound: Iterable[str] = (), parent: Scope | None = None
+        self,
+        fields: Fields,
+        sequence: Sequence,
+        bound: Iterable[str] = (),
+        parent: Scope | None = None,
+        lane: Lane | None = None,
     ) -> None:
+        self.lane = lane
         self.fields, self.network = fields, fields.plan.network
         self.sequence, self.bound, self.parent = sequence, frozenset(bound), parent
         self.position = "child" if parent else "pos"
@@ -162,9 +174,26 @@ class Scope:
     def cell(self, table: Table, role: str, event: Event) -> str:
         """The event's item in one of the table's arrays."""
         place = self.place(table, event)
+        if row := self.lane and self.lane.row(table, role):
+            layout = role_layout(table, role)
+            inner = (place.index(dim.axes[0]) if dim.axes else "0" for dim in layout[outer_dims(layout) :])
+            return f"lane->{row.name}" + "".join(f"[{index}]" for index in inner)
         if role.startswith("group"):
             place = place.at(table.outcome, "lane->group")
         return address(self.fields, table, role, place, self.sequence)
+
+    def source(self, row: Row) -> str:
+        """The part of the chain's array that a lane's row stands for."""
+        array, layout = (
+            self.fields.array(row.table, row.role, self.sequence),
+            role_layout(row.table, row.role),
+        )
+        if row.copied:
+            return f"{array}[lane->group]"
+        place = self.place(row.table, row.event)
+        for axis in (axis for dim in layout[outer_dims(layout) :] for axis in dim.axes):
+            place = place.at(axis, "0")
+        return array + subscripts(self.fields, row.table, row.role, place)[0]
 
 
 def document_event(table: Table, value: Expr) -> Event:

@@ -8,6 +8,7 @@ from math import ceil
 
 from nommc.emit.counts import Loop
 from nommc.emit.fields import Fields, local
+from nommc.emit.lanes import Lane
 from nommc.emit.scope import Scope, variable_name
 from nommc.emit.weights import ONE, Value, Weigher, multiply
 from nommc.plan.cases import Box
@@ -44,11 +45,12 @@ class Axis:
 
 
 class VectorDraw:
-    def __init__(self, fields: Fields, step: Pass) -> None:
+    def __init__(self, fields: Fields, step: Pass, lane: Lane) -> None:
         self.fields, self.step = fields, step
         block = step.block
         self.forward, self.backward = (
-            Weigher(Scope(fields, block.sequence, block.variables), step.sharing.access) for _ in range(2)
+            Weigher(Scope(fields, block.sequence, block.variables, lane=lane), step.sharing.access)
+            for _ in range(2)
         )
         self.arrays: list[str] = []
         self.vectors = 0

@@ -64,7 +64,7 @@ class Weigher:
 
     def factors(self, terms: Iterable[Term], extra: Iterable[Value] = ()) -> list[Value]:
         """Values whose product is that of the terms: the scalars as one, then the vectors."""
-        times, over = list(extra), []
+        times, over = list(extra), list[Value]()
         for use, value in map(self.term, terms):
             (over if use == "over" else times).append(self._call("exp", value) if use == "log" else value)
         scalar = reduce(

@@ -6,7 +6,7 @@ walking back down the tree of messages.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil, prod, sqrt
 
@@ -50,6 +50,12 @@ class Tree:
     messages: tuple[Message, ...]
     cost: int
     """About how many machine operations a token takes."""
+
+    def every_message(self) -> Iterator[Message]:
+        pending = list(self.messages)
+        while pending:
+            yield (message := pending.pop(0))
+            pending[:0] = message.children
 
 
 @dataclass(frozen=True)
@@ -125,8 +131,11 @@ class Eliminator:
         if not isinstance(term, Factor) or term.earlier or self.conditional.block.within([term.event.when]):
             return False
         table = self.tables.get(term.event.node)
-        layout = table and (table.totals if term.role == "total" else table.counts)
-        return layout is not None and stride(layout, term.event.axes, name) is not None
+        if table is None:
+            return False
+        return (
+            stride(table.totals if term.role == "total" else table.counts, term.event.axes, name) is not None
+        )
 
     def _vector_cost(self, terms: tuple[Term, ...], name: str | None) -> int:
         count = self.count(name)

@@ -43,6 +43,10 @@ class Pass:
     def block(self) -> Block:
         return self.conditional.block
 
+    @property
+    def keeps_messages(self) -> bool:
+        return any(message.cached for tree in self.trees for message in tree.every_message())
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -55,6 +59,23 @@ class Plan:
     """The sequences that are dealt into cells, each with the value that picks a token's word group."""
     gated: frozenset[str]
     """Variables that may be unemitted."""
+
+    def by_word(self, sequence: Sequence) -> bool:
+        """Whether a cell is walked word by word. Each word's row is then fetched once, and the documents'
+        rows, which are narrower, come from the cache. It is walked document by document where a draw keeps
+        something through a document, loops over its set or reads a neighbour."""
+        steps = [step for step in self.passes if step.block.sequence == sequence]
+        lagged = any(
+            read.lag
+            for step in steps
+            for e in step.conditional.events
+            for read in e.edge.reads()
+            if not self.network.variables[read.name].observed
+        )
+        simple = all(
+            s.trees and all(s.box.values()) and not s.keeps_messages and not s.sharing.serial for s in steps
+        )
+        return self.keys.get(sequence) is not None and simple and not lagged
 
 
 def check_sampler(sampler: str) -> str:

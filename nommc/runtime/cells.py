@@ -21,11 +21,15 @@ from nommc.runtime.geometry import Geometry
 MOST_GROUPS = 1024
 DEFAULT_GROUPS = range(8, 33)
 """Fewer would leave lockstep lanes idle; more begin to slow convergence."""
-TOKENS_A_VISIT = 16
+TOKENS_A_VISIT = 64
+"""Of a document, where cells are walked document by document."""
+TOKENS_A_WORD_GROUP = 1 << 20
+"""Where they are walked word by word, 16 groups do until each would be larger than this."""
 TOKENS_A_CELL = 512
 SMALL_SEQUENCE = 8192
 DRAWS_A_TOKEN = 0.25
 """The most gamma variates a token that cells may cost and still pay."""
+CHUNK = 1 << 18
 MOST_TIES = 1_000_000
 
 
@@ -69,7 +73,7 @@ class Dealer:
     ) -> None:
         self.geometries, self.columns, self.sequence = geometries, columns, sequence
         self.lengths = columns.lengths(sequence)
-        key = plan.keys[sequence]
+        key, self.by_word = plan.keys[sequence], plan.by_word(sequence)
         self.words = None if key is None else columns.of(key, sequence)
         size = (
             0 if key is None else columns.sizes[plan.network.variables[key.name].range or ""] + bool(key.lag)
@@ -98,6 +102,7 @@ class Dealer:
         if tokens < SMALL_SEQUENCE:
             return 1
         visits = tokens // (np.count_nonzero(self.lengths) * TOKENS_A_VISIT)
+        visits = max(16, tokens // TOKENS_A_WORD_GROUP) if self.by_word else visits
         count = min(max(int(visits), DEFAULT_GROUPS[0]), DEFAULT_GROUPS[-1], isqrt(tokens // TOKENS_A_CELL))
         count = min(count, tokens // int(max(self.lengths.max(), self.frequencies.max())))
         return 1 << (count.bit_length() - 1)
@@ -128,7 +133,7 @@ class Dealer:
         if ties is None or len(self.sequence) == 1:
             # Runs of neighbours keep a group's rows together in memory.
             middles = np.cumsum(self.lengths) - self.lengths / 2
-            return np.minimum(middles * count // max(self.lengths.sum(), 1), count - 1).astype(np.int64)
+            return np.asarray(np.minimum(middles * count // max(self.lengths.sum(), 1), count - 1), np.int64)
         cluster = _clusters(self.lengths, *ties[1:], self.lengths.sum() / (2 * count))
         return np.asarray(_balance(np.bincount(cluster, self.lengths), count)[cluster])
 
@@ -154,13 +159,21 @@ class Dealer:
     def _cells(self, document_group: np.ndarray, count: int) -> Dealing:
         word_groups = 1 if self.words is None else count
         word_group = _balance(self.frequencies, word_groups)
-        narrow = np.uint16 if count * word_groups <= 1 << 16 else np.int32
-        cell = np.repeat((document_group * word_groups).astype(narrow), self.lengths)
-        if self.words is not None:
-            cell += word_group.astype(narrow)[self.words]
-        order = np.argsort(cell, kind="stable").astype(np.int32)
-        cells = np.append(
-            np.searchsorted(cell[order], np.arange(count * word_groups, dtype=narrow)), len(cell)
+        # One sort of integers that hold the cell, the word's low bits and the position is the quickest.
+        shift = 64 - (count * word_groups - 1).bit_length()
+        keys = np.repeat((document_group * word_groups).astype(np.uint64) << shift, self.lengths)
+        of_word = word_group.astype(np.uint64) << shift
+        if self.by_word:
+            of_word |= (np.arange(len(of_word), dtype=np.uint64) << 32) & np.uint64((1 << shift) - 1)
+        for start in range(0, len(keys), CHUNK):
+            part = keys[start : start + CHUNK]
+            part += np.arange(start, start + len(part), dtype=np.uint64)
+            part += 0 if self.words is None else of_word[self.words[start : start + CHUNK]]
+        keys.sort()
+        firsts = np.arange(count * word_groups, dtype=np.uint64) << shift
+        order, cells = (
+            keys.astype(np.uint32).view(np.int32),
+            np.append(np.searchsorted(keys, firsts), len(keys)),
         )
         streams = np.arange(count * word_groups, dtype=np.uint64)
         return Dealing(cells, streams, count, word_groups, order, word_group)

@@ -86,7 +86,7 @@ class Columns:
         found = self.network.variables[variable]
         members = self.corpus.sets[found.within or ""]
         at = members.offsets[self.corpus.ancestors(found.sequence)] + slots
-        return np.append(members.values, np.int32(-1))[np.where(slots < 0, -1, at)]
+        return np.asarray(np.append(members.values, np.int32(-1))[np.where(slots < 0, -1, at)])
 
     def slots_of(self, variable: str, values: np.ndarray) -> np.ndarray:
         """The inverse of `members_of`, with -1 for a value that the document's set lacks."""

@@ -60,7 +60,7 @@ class Geometry:
         limits = (
             None if dim.width is None else self.extents[dim.axes[0]] if dim.axes else 1 for dim in layout
         )
-        return array[(*map(slice, limits), ...)]
+        return array[tuple(map(slice, limits))] if layout else array
 
     def cells(self, layout: Layout, items: tuple[np.ndarray, ...]) -> Cells:
         """From indices into an array to the table's own."""

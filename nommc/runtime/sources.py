@@ -143,7 +143,7 @@ class Sources:
             self._fill_group_prior(array, geometry, self.dealings[sequence])
         elif role in ("prior", "prior_sums"):
             prior, view = self.dirichlet(table), geometry.unpadded(array, layout)
-            items = dict(zip(layout, np.indices(view.shape, sparse=True), strict=True))
+            items: dict[Dim, np.ndarray] = dict(zip(layout, np.indices(view.shape, sparse=True), strict=True))
             cells = geometry.cells(layout, tuple(items.values()))
             by_group = {dim.group: item for dim, item in items.items()}
             groups = tuple(by_group[g] if g.by else cells[g.axis] for g in geometry.table.groups)

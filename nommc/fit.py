@@ -85,10 +85,8 @@ class Fit:
     def explain(self, latex: bool = False) -> str:
         """The derivation and the plan, with the groups that this corpus was dealt into."""
         dealings = self._chain.sources.dealings
-        groups = [
-            f"  groups on ({', '.join(s)}): {dealings[s].document_groups}" for s in self._chain.plan.keys
-        ]
-        return "\n".join([explain(self._chain.plan, latex), *groups])
+        groups = {sequence: dealings[sequence].document_groups for sequence in self._chain.plan.keys}
+        return explain(self._chain.plan, latex, groups=groups)
 
     def sweep(self, n: int = 1, progress: bool | None = None) -> Fit:
         """Continues the chain. After Ctrl-C, the fit is at its last whole sweep."""

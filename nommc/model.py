@@ -23,8 +23,9 @@ from nommc.plan.report import explain
 from nommc.runtime import saving
 from nommc.runtime.atomic import check_writable
 from nommc.runtime.driver import Driver
+from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
-from nommc.runtime.setup import Settings, open_chain, whole_number
+from nommc.runtime.setup import Settings, open_chain, thread_count, whole_number
 from nommc.runtime.start import document_keys, first_state
 from nommc.syntax import limits
 from nommc.syntax.diagnostics import hint, printable
@@ -137,29 +138,33 @@ class Model:
         """Reads the data and runs the sampler. Capitalised keywords are sizes, like `K=50`; the others, like
         `columns`, `vocabulary` and `formula`, say how to read the data.
 
-        A KeyboardInterrupt from here has the fit so far as its attribute `fit`.
+        A KeyboardInterrupt from here has the fit so far as its attribute `fit`, or None if there is none.
         """
         # All that can be refused without the data is, before a large file is read.
-        sizes = {name: options.pop(name) for name in list(options) if name[0].isupper()}
+        sizes = {name: options.pop(name) for name in list(options) if name[:1].isupper()}
         resolved = resolve_sizes(self.network, sizes)
         settings = Settings(
             secrets.randbits(32) if seed is None else seed, resolved, check_sampler(sampler), groups, learn
         )
         whole_number("sweeps", sweeps, 0, MOST_SWEEPS)
+        priors, threads = named_priors(self.network, priors), thread_count(threads)
         if checkpoint is not None:
             check_writable(checkpoint)
-        corpus = self._corpus(data, options)
-        notices = list(corpus.notices)
-        chain = open_chain(self.network, corpus, settings, priors or {}, threads, notices)
-        keys = document_keys(int(settings.seed), np.arange(len(corpus.ids)))
-        chain.assign(first_state(chain.columns, chain.sources.geometries, chain.sources.hypers, keys))
-        run = Run(self.script, settings, Driver(chain, learn), notices=tuple(notices))
-        fit = Fit(self, run, progress, checkpoint, checkpoint_every)
+        fit = None
         try:
+            run = self._start(self._corpus(data, options), settings, priors, threads)
+            fit = Fit(self, run, progress, checkpoint, checkpoint_every)
             return fit.sweep(sweeps)
         except KeyboardInterrupt as interrupt:
             interrupt.fit = fit  # type: ignore[attr-defined]
             raise
+
+    def _start(self, corpus: Corpus, settings: Settings, priors: Mapping[str, Any], threads: int) -> Run:
+        notices = list(corpus.notices)
+        chain = open_chain(self.network, corpus, settings, priors, threads, notices)
+        keys = document_keys(int(settings.seed), np.arange(len(corpus.ids)))
+        chain.assign(first_state(chain.columns, chain.sources.geometries, chain.sources.hypers, keys))
+        return Run(self.script, settings, Driver(chain, settings.learn), notices=tuple(notices))
 
     def _corpus(self, data: Any, options: dict[str, Any]) -> Corpus:
         if not isinstance(data, Corpus):

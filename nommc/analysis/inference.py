@@ -18,12 +18,12 @@ from nommc.runtime.optimise import Stopped
 from nommc.runtime.regression import Regression, Relation
 from nommc.runtime.saving import Run
 
-SAMPLES = 10
-"""Taken evenly from the second half of the sweeps."""
+THIN = 3
+"""Sweeps between the samples, which come from the second half of the run."""
 
 
 def _sample(chain: Chain, sweeps: int, take: Callable[[], None]) -> None:
-    taken = {sweeps - sweeps * back // (2 * SAMPLES) for back in range(SAMPLES)}
+    taken = range(sweeps, sweeps // 2, -THIN)
 
     def work(stopped: Stopped) -> None:
         for number in range(1, sweeps + 1):

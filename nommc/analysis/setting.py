@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,26 +16,16 @@ from nommc.errors import ScriptError
 from nommc.network.expr import DOCUMENTS, Sequence
 from nommc.network.model import DOCUMENT_RANGE, Data, Network, Variable
 from nommc.network.sizes import resolve_sizes
+from nommc.runtime.setup import MOST_POSITIONS, whole_number
 
 Columns = dict[str, list[Any]]
 
-MOST_POSITIONS = 2**31 - 1
 TERMS = 1000
 LABELS = 10
 MOST_MEMBERS = 3
 PARTS = 5
 """The length of a level, such as sentences, that lies between the document and its tokens."""
 _IDS = Variable("#id", DOCUMENTS, "#ids", observed=True)
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= MOST_POSITIONS
-    ):
-        raise ScriptError(f"{name} must be a whole number from {least} to {MOST_POSITIONS:,}, not {value!r}")
-    return int(value)
 
 
 def numbered(prefix: str, count: int) -> tuple[str, ...]:
@@ -85,16 +74,18 @@ def _offsets(
     network: Network, documents: int, length: int | Mapping[str, int], known: Mapping[Sequence, np.ndarray]
 ) -> dict[Sequence, np.ndarray]:
     named = length if isinstance(length, Mapping) else {}
-    tokens = 100 if isinstance(length, Mapping) else whole_number("length", length, 0)
+    tokens = 100 if isinstance(length, Mapping) else whole_number("length", length, 0, MOST_POSITIONS)
     sequences = [sequence for sequence in network.sequences if len(sequence) > 1]
     indices = sorted({sequence[-1] for sequence in sequences})
     if unknown := set(named) - set(indices):
         raise ScriptError(f"length names {min(unknown)!r}, but the indices below m are {indices}")
     offsets = dict(known)
     for sequence in (sequence for sequence in sequences if sequence not in known):
-        each = whole_number("length", named.get(sequence[-1], _usual_length(network, sequence, tokens)), 0)
+        each = whole_number(
+            "length", named.get(sequence[-1], _usual_length(network, sequence, tokens)), 0, MOST_POSITIONS
+        )
         parents = documents if len(sequence) == 2 else int(offsets[sequence[:-1]][-1])
-        whole_number(f"the number of positions on {', '.join(sequence)}", parents * each, 0)
+        whole_number(f"the number of positions on {', '.join(sequence)}", parents * each, 0, MOST_POSITIONS)
         offsets[sequence] = np.arange(parents + 1, dtype=np.int64) * each
     return offsets
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from nommc.analysis.setting import Columns, Setting, nest, simulated_sizes, spell, whole_number
+from nommc.analysis.setting import Columns, Setting, nest, simulated_sizes, spell
 from nommc.analysis.sources import Normal, Regression, Source, World
 from nommc.analysis.tables import Empirical, Given, Multinomial
 from nommc.data.frames import from_object
-from nommc.errors import ScriptError
 from nommc.network.expr import Leaf, Position, Sequence, Size, evaluate
 from nommc.network.model import Edge, Network
 from nommc.network.sizes import check_sizes
+from nommc.runtime.priors import named_priors
+from nommc.runtime.setup import MOST_POSITIONS, MOST_SEED, outcome_counts, whole_number
 
 SOURCES: Mapping[str, type[Source]] = {
     "multinomial": Multinomial,
@@ -147,16 +148,10 @@ class _Drawing:
 
 def _world(setting: Setting, priors: Mapping[str, Any]) -> World:
     network, corpus = setting.network, setting.corpus
-    if unknown := set(priors) - set(network.priors):
-        raise ScriptError(
-            f"The model has no prior {min(unknown)!r}. Its priors are {', '.join(network.priors)}"
-        )
     sizes, outcomes = {**setting.sizes, **corpus.sizes()}, {}
     for name, values in network.ranges.items():
         if values.per and name not in sizes:
-            owner = network.variables[values.per[0]]
-            holders = np.bincount(corpus.sets[str(owner.within)].values, minlength=sizes[str(owner.range)])
-            outcomes[name] = np.maximum(1, -(-holders // values.per[1]))
+            outcomes[name] = outcome_counts(network, corpus, *values.per)
             sizes[name] = int(outcomes[name].max())
     check_sizes(network, sizes)
     return World(network, corpus, sizes, priors, outcomes, dict(corpus.values))
@@ -198,10 +193,10 @@ def simulate(
     if data is not None:
         table = from_object(data)
         given, documents = {name: list(cells) for name, cells in table.columns.items()}, len(table)
-    documents = whole_number("documents", documents, 1)
-    random = np.random.default_rng(seed)
+    documents = whole_number("documents", documents, 1, MOST_POSITIONS)
+    random = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0, MOST_SEED))
     setting = Setting(network, simulated_sizes(network, sizes, documents), length, given, formula, random)
-    world = _world(setting, priors or {})
+    world = _world(setting, named_priors(network, priors))
     drawing = _Drawing(world, random)
     for stage in _stages(network):
         drawing.run(stage)

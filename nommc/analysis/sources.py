@@ -14,6 +14,7 @@ from nommc.data.corpus import Corpus
 from nommc.errors import ScriptError
 from nommc.network.model import DOCUMENT_RANGE, Network, Node
 from nommc.network.sizes import extent
+from nommc.runtime.priors import overridden
 
 MOST_CELLS = 2**28
 """The most parameters that one node may hold, which take 2 GB."""
@@ -56,26 +57,9 @@ class Source:
             )
 
     def settings(self, **defaults: Any) -> dict[str, Any]:
-        given = self.world.priors.get(str(self.node.prior), {})
-        if not isinstance(given, Mapping) or not set(given) <= set(defaults):
-            raise ScriptError(
-                f"The prior '{self.node.prior}' takes a mapping with keys among {list(defaults)}"
-            )
-        return defaults | dict(given)
-
-    def numbers(self, given: Any, shape: tuple[int, ...]) -> np.ndarray:
-        try:
-            values = np.broadcast_to(np.asarray(given, dtype=float), shape)
-        except (TypeError, ValueError):
-            raise ScriptError(f"The prior '{self.node.prior}' takes numbers of the shape {shape}") from None
-        if not np.isfinite(values).all():
-            raise ScriptError(f"The prior '{self.node.prior}' must be finite")
-        return values
-
-    def positive(self, settings: Mapping[str, Any], key: str) -> float:
-        if (value := float(self.numbers(settings[key], ()))) <= 0:
-            raise ScriptError(f"The {key} of the prior '{self.node.prior}' must be positive")
-        return value
+        name, arrays = str(self.node.prior), {key: np.array(v, float) for key, v in defaults.items()}
+        chosen = overridden(name, arrays, self.world.priors.get(name, {}))
+        return {key: value if value.ndim else float(value) for key, value in chosen.items()}
 
     @property
     def options(self) -> Mapping[str, float]:
@@ -106,10 +90,10 @@ class Normal(Source):
     def __init__(self, world: World, node: Node, random: np.random.Generator) -> None:
         super().__init__(world, node, random)
         settings = self.settings(**{"mean": 0.0, "scale": 1.0, **self.options})
-        kappa, shape, scale = (self.positive(settings, key) for key in ("kappa", "shape", "scale"))
+        kappa, shape, scale = (settings[key] for key in ("kappa", "shape", "scale"))
         gammas = random.standard_gamma(shape, math.prod(self.shape))
         self.variance = scale / np.maximum(gammas, 1e-100)
-        self.mean = random.normal(self.numbers(settings["mean"], ()), np.sqrt(self.variance / kappa))
+        self.mean = random.normal(settings["mean"], np.sqrt(self.variance / kappa))
 
     def draw(self, rows: np.ndarray, documents: np.ndarray) -> np.ndarray:
         return np.asarray(self.random.normal(self.mean[rows], np.sqrt(self.variance[rows])))
@@ -125,19 +109,15 @@ class Regression(Source):
         if node.kind == "relation":
             # Like documents attract, and each has a few links.
             intercept = -max(LINK_STRENGTH, math.log(world.sizes[DOCUMENT_RANGE]))
-            self.values = self.settings(coefficients=LINK_STRENGTH, intercept=intercept)
-            self.values["intercept"] = float(self.numbers(self.values["intercept"], ()))
+            self.values = self.settings(coefficients=[LINK_STRENGTH] * size, intercept=intercept)
         else:
             noise = {"variance": 1.0} if node.kind == "linear" else {}
             self.values = self.settings(coefficients=random.normal(0, self.options["sigma"], size), **noise)
-        self.values["coefficients"] = self.numbers(self.values["coefficients"], (size,)).copy()
 
     def draw(self, rows: np.ndarray, documents: np.ndarray) -> np.ndarray:
         predictor = self.shares[documents] @ self.values["coefficients"]
         if self.node.kind == "linear":
-            return np.asarray(
-                self.random.normal(predictor, math.sqrt(self.positive(self.values, "variance")))
-            )
+            return np.asarray(self.random.normal(predictor, math.sqrt(self.values["variance"])))
         return np.asarray(self.random.logistic(predictor) > 0)
 
     def links(self) -> tuple[np.ndarray, np.ndarray]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from nommc.analysis.sources import MOST_CELLS, Source, World
 from nommc.errors import DataError, ScriptError
-from nommc.network.expr import DOCUMENT, Expr, Leaf, Size, Var, evaluate, leaves
+from nommc.network.expr import DOCUMENT, Leaf, Size, Var, evaluate, leaves
 from nommc.network.model import Group, Node
 from nommc.network.sizes import extent
+from nommc.runtime.priors import components, index_labels, seeds
 
 CHUNK = 2**18
 
@@ -117,14 +118,12 @@ class Multinomial(Table):
         given = world.priors.get(self.prior.name, self.prior.start)
         self.seeds: dict[int, dict[int, float]] = {}
         shape = (*(int(groups.max()) + 1 for groups in self.groups), self.size)
-        self.start = self.numbers(self.prior.start if isinstance(given, Mapping) else given, shape)
+        start = self.prior.start if isinstance(given, Mapping) else given
+        self.start = components(self.prior.name, start, shape, zero=self.prior.family != "dmr")
         if self.prior.family == "dmr":
             self._draw_coefficients(given)
         elif isinstance(given, Mapping):
-            self.seeds = {self._seeded_row(row): self._seeds(seeds) for row, seeds in given.items()}
-        seeded = [value for seeds in self.seeds.values() for value in seeds.values()]
-        if min([self.start.min(), *seeded]) < 0:
-            raise ScriptError(f"The prior '{self.prior.name}' must not be negative")
+            self._read_seeds(given)
 
     def _groups_along(self, group: Group) -> np.ndarray:
         """The group of each value of one of the row's indices."""
@@ -149,33 +148,23 @@ class Multinomial(Table):
     def _draw_coefficients(self, given: Any) -> None:
         shape = (len(self.world.corpus.designs[str(self.prior.design)].terms), self.size)
         drawn = self.random.normal(0, self.options["sigma"], shape)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            drawn[0] = np.log(self.start)
+        drawn[0] = np.log(self.start)
         chosen = self.settings(coefficients=drawn)["coefficients"] if isinstance(given, Mapping) else drawn
-        self.world.coefficients.setdefault(self.prior.name, self.numbers(chosen, shape).copy())
+        self.world.coefficients.setdefault(self.prior.name, chosen)
 
-    def _number(self, key: Any, index: Expr, size: int) -> int:
-        """A value given by its number or its label."""
-        world = self.world
-        name = world.network.variables[index.name].range if isinstance(index, Var) else None
-        labels = world.corpus.ids if index == DOCUMENT else world.corpus.labels.get(str(name), ())
-        if key in labels:
-            return labels.index(key)
-        if isinstance(key, int | np.integer) and 0 <= key < size:
-            return int(key)
-        raise ScriptError(f"The prior '{self.prior.name}' names {key!r}, which the simulation does not have")
-
-    def _seeded_row(self, key: Any) -> int:
-        keys, row = key if isinstance(key, tuple) else (key,), self.node.edges[0].row
-        if len(keys) != len(row):
-            raise ScriptError(f"A row of '{self.node.name}' has {len(row)} indices, unlike {key!r}")
-        return int(np.ravel_multi_index(tuple(map(self._number, keys, row, self.shape)), self.shape))
-
-    def _seeds(self, seeds: Any) -> dict[int, float]:
-        if not isinstance(seeds, Mapping):
-            raise ScriptError(f"The prior '{self.prior.name}' takes seeds as {{row: {{label: value}}}}")
-        output = Var(self.output.name)
-        return {self._number(key, output, self.size): float(self.numbers(v, ())) for key, v in seeds.items()}
+    def _read_seeds(self, given: Mapping[Any, Any]) -> None:
+        world, name, missing = self.world, self.prior.name, list[str]()
+        indices = zip((*self.node.edges[0].row, Var(self.output.name)), (*self.shape, self.size), strict=True)
+        axes = [index_labels(world.network, world.corpus, index, size) for index, size in indices]
+        try:
+            cells = seeds(name, axes, given, missing)
+        except DataError as error:
+            raise ScriptError(str(error)) from None
+        if missing:
+            raise ScriptError(missing[0])
+        for (*row, outcome), value in cells.items():
+            components(name, value, ())
+            self.seeds.setdefault(int(np.ravel_multi_index(row, self.shape)), {})[outcome] = value
 
     def _prior_of(self, rows: np.ndarray) -> np.ndarray:
         outcomes, weights = (

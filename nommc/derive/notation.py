@@ -28,6 +28,10 @@ class Notation:
     def given(self) -> str:
         return self.pick("|", "\\mid")
 
+    @property
+    def plus(self) -> str:
+        return self.pick(" ⊕ ", " \\oplus ")
+
     def name(self, name: str) -> str:
         if not self.latex or len(name) == 1:
             return name
@@ -60,6 +64,8 @@ LATEX_OPERATORS |= {"%": "\\bmod", "*": "\\cdot", "!": "\\lnot "}
 class Writer:
     network: Network
     style: Notation
+    depth: int = 0
+    """How many indices the position that is drawn fixes."""
 
     def expr(self, expr: Expr) -> str:
         def atom(leaf: Expr) -> str:
@@ -87,16 +93,22 @@ class Writer:
         style, event = self.style, event_of(edges[0])
         if node.kind == "given":
             return self.when(style.indexed(style.name(node.name), self.exprs(event.axes)), event.when)
-        outcomes = style.pick(" ⊕ ", " \\oplus ").join(style.name(edge.output) for edge in edges)
+        outcomes = style.plus.join(style.name(edge.output) for edge in edges)
         if node.kind in REGRESSIONS:
             return f"p({outcomes} {style.given} {self.mean(node, 'm')}, {style.name(node.name)})"
         if node.kind == "empirical":
             return self.when(
                 style.indexed(style.symbol("share"), [style.name(node.over or ""), "m", outcomes]), event.when
             )
-        row = self.exprs(event.row)
+        row = [self.pooled(indices) for indices in zip(*(event_of(edge).row for edge in edges), strict=True)]
         row_text = f"({','.join(row)})" if len(row) > 1 else row[0] if row else "1"
         return self.when(f"q({row_text}, {outcomes})", event.when)
+
+    def pooled(self, indices: tuple[Expr, ...]) -> str:
+        """One index of a shared node. As Heinrich writes it, the first of hidden twins stands for all."""
+        if all(isinstance(index, Var) and index.name not in self.network.data for index in indices):
+            indices = indices[:1]
+        return self.style.plus.join(dict.fromkeys(self.exprs(indices)))
 
     def mean(self, node: Node, document: str) -> str:
         over = self.style.name(node.over or "")
@@ -157,7 +169,7 @@ class Writer:
         if event.when != TRUE:
             text = self.when(style.group(text) if len(factors) > 1 else text, event.when)
         if event.below:
-            indices = ",".join(style.name(index) for index in event.below)
+            indices = ",".join(style.name(index) for index in event.below[self.depth :])
             text = style.pick(f"Π[{indices}] {text}", f"\\prod_{{{indices}}} {text}")
         return text
 
@@ -205,7 +217,7 @@ def q_product(network: Network, style: Notation) -> str:
 
 def conditional_lines(network: Network, conditional: Conditional, style: Notation) -> list[str]:
     """The expanded conditional, a factor a line."""
-    writer = Writer(network, style)
+    writer = Writer(network, style, len(conditional.block.sequence))
     head = writer.head(conditional.block.variables)
     first, *rest = writer.terms(conditional.terms) or ["1"]
     times = style.pick("·".rjust(len(head)), "&\\quad \\times")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 
 from nommc.derive.notation import LATEX, TEXT, conditional_lines, q_product
-from nommc.network.expr import Selector
+from nommc.network.expr import Selector, Sequence
 from nommc.network.show import show
 from nommc.plan.layout import Table
 from nommc.plan.messages import Message, Tree
@@ -19,7 +19,12 @@ ACCESS = {
 }
 
 
-def explain(plan: Plan, latex: bool = False, symbolic: Set[str] = frozenset()) -> str:
+def explain(
+    plan: Plan,
+    latex: bool = False,
+    symbolic: Set[str] = frozenset(),
+    groups: Mapping[Sequence, int] | None = None,
+) -> str:
     """`symbolic` sizes have no value: the plan was made with stand-ins, and no figure may show them."""
     network, style = plan.network, LATEX if latex else TEXT
     blocks = [
@@ -37,6 +42,8 @@ def explain(plan: Plan, latex: bool = False, symbolic: Set[str] = frozenset()) -
         if not r.from_data and name not in symbolic
     ]
     steps = [list(_describe(plan, step, symbolic)) for step in plan.passes]
+    if groups:
+        steps.append(["groups", *(f"on ({', '.join(on)}): {count}" for on, count in groups.items())])
     title = "Plan" + (f" for {', '.join(sizes)}" if sizes else "")
     if latex:
         formulas = ["\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}" for lines in blocks]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from nommc.data.corpus import Corpus
 from nommc.errors import DataError, ScriptError
-from nommc.network.expr import Position, Var
+from nommc.network.expr import Expr, Position, Var
 from nommc.network.model import DOCUMENT_RANGE, Network, Node, Prior
 from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
@@ -21,6 +22,7 @@ from nommc.runtime.regression import FAMILIES, Regression
 from nommc.syntax.diagnostics import hint
 
 Hyper = Dirichlet | Normal | Regression
+Labels = tuple[Any, ...] | range
 PRIOR_RANGE = (1e-12, 1e12)
 POSITIVE = ("variance", "kappa", "shape", "scale")
 
@@ -29,11 +31,17 @@ def nodes_of(network: Network, prior: str) -> list[Node]:
     return [node for node in network.nodes.values() if node.prior == prior]
 
 
-def shapes_given(network: Network, given: Mapping[str, Any]) -> tuple[frozenset[str], frozenset[str]]:
-    """The Dirichlet priors that are given single components, and those that are given arrays."""
-    for name in given:
+def named_priors(network: Network, given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise ScriptError(f"priors must map the names of priors to values, not be {given!r:.60}")
+    for name in given or {}:
         if name not in network.priors:
             raise ScriptError(f"the model has no prior {name!r}. {hint(str(name), network.priors)}")
+    return given or {}
+
+
+def shapes_given(network: Network, given: Mapping[str, Any]) -> tuple[frozenset[str], frozenset[str]]:
+    """The Dirichlet priors that are given single components, and those that are given arrays."""
     dirichlets = {name: value for name, value in given.items() if network.priors[name].family == "dirichlet"}
     seeded = frozenset(name for name, value in dirichlets.items() if isinstance(value, Mapping))
     return seeded, frozenset(
@@ -64,7 +72,7 @@ def start_priors(
             )
             coefficients = np.zeros((len(design.terms), outcomes))
             own = prior.start if isinstance(start, Mapping) else start
-            coefficients[0] = np.log(_components(name, own, (outcomes,), zero=False))
+            coefficients[0] = np.log(components(name, own, (outcomes,), zero=False))
             hypers[name] = Dmr(design, coefficients, prior.options["sigma"])
         elif prior.family == "normal":
             hypers[name] = Normal(nodes, prior.options, columns)
@@ -76,18 +84,22 @@ def start_priors(
 
 
 def set_parameters(name: str, hyper: Hyper, given: Any) -> None:
-    current = hyper.parameters()
+    hyper.restore(overridden(name, hyper.parameters(), given))
+
+
+def overridden(name: str, current: dict[str, np.ndarray], given: Any) -> dict[str, np.ndarray]:
+    """A prior's parameters, with those given in their places and shapes."""
     if not isinstance(given, Mapping) or not set(given) <= set(current):
         raise ScriptError(f"the prior {name} takes a mapping with any of: {', '.join(current)}")
     changed = {}
     for key, value in given.items():
         if key == "values":
-            changed[key] = _components(name, value, current[key].shape)
+            changed[key] = components(name, value, current[key].shape)
             continue
-        changed[key] = _shaped(f"{name}'s {key}", value, current[key].shape)
+        changed[key] = shaped(f"{name}'s {key}", value, current[key].shape)
         if key in POSITIVE and changed[key] <= 0:
             raise ScriptError(f"{name}'s {key} must be above 0")
-    hyper.restore(current | changed)
+    return current | changed
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
@@ -100,7 +112,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     return numbers
 
 
-def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+def shaped(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     numbers = _numbers(name, value)
     try:
         return np.broadcast_to(numbers, shape).copy()
@@ -108,11 +120,11 @@ def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise ScriptError(f"{name} has the shape {shape} here, and was given {numbers.shape}") from None
 
 
-def _components(name: str, value: Any, shape: tuple[int, ...], zero: bool = True) -> np.ndarray:
-    values, (low, high) = _shaped(name, value, shape), PRIOR_RANGE
+def components(name: str, value: Any, shape: tuple[int, ...], zero: bool = True) -> np.ndarray:
+    values, (low, high) = shaped(name, value, shape), PRIOR_RANGE
     if not (((values >= low) & (values <= high)) | ((values == 0) & zero)).all():
         raise ScriptError(
-            f"the values of {name} must lie between {low:g} and {high:g}; 0 forbids a single outcome"
+            f"the values of {name} must lie between {low:g} and {high:g}, never negative; 0 forbids one"
         )
     if shape and values.size and not values.any(-1).all():
         raise ScriptError(f"{name} forbids every outcome of a row")
@@ -133,47 +145,62 @@ def _dirichlet(
         raise ScriptError(f"{prior.name} cannot be set row by row: its nodes have different rows")
     require({f"the prior {prior.name}": 24.0 * prod(shape)}, "Use smaller sizes.")
     seeded = isinstance(start, Mapping)
-    values = _components(prior.name, prior.start if seeded else start, shape)
+    values = components(prior.name, prior.start if seeded else start, shape)
     if seeded:
-        _seed(prior.name, geometry, values, start, notices)
+        axes = [axis_labels(geometry, axis) for axis in range(len(geometry.extents))]
+        for cell, value in seeds(prior.name, axes, start, notices).items():
+            values[cell] = value
     counts = uneven.get(geometry.network.variables[table.edges[0].output].range or "")
     if counts is not None:
         values[np.arange(outcomes) >= counts[:, None]] = 0
-    values = _components(prior.name, values, shape)
+    values = components(prior.name, values, shape)
     return Dirichlet(values, outcomes, "none" if seeded else prior.learn)
 
 
-def _seed(
-    name: str, geometry: Geometry, values: np.ndarray, rows: Mapping[Any, Any], notices: list[str]
-) -> None:
-    lookups = [_numbering(geometry, axis) for axis in range(len(geometry.extents))]
-    for row, seeds in rows.items():
-        keys = row if isinstance(row, tuple) else (row,) if len(lookups) > 1 else ()
-        at = tuple(lookup.get(str(key)) for key, lookup in zip(keys, lookups, strict=False))
-        if len(keys) != len(lookups) - 1 or None in at or not isinstance(seeds, Mapping):
+def seeds(
+    name: str, axes: list[Labels], rows: Mapping[Any, Any], notices: list[str]
+) -> dict[tuple[int, ...], float]:
+    """The cells that `{row: {outcome: value}}` sets, given the labels of each axis of the node's table."""
+    *lookups, outcome_of = map(_numbering, axes)
+    cells: dict[tuple[int, ...], float] = {}
+    for row, given in rows.items():
+        keys = row if isinstance(row, tuple) else (row,) if lookups else ()
+        at = tuple(n for lookup, key in zip(lookups, keys, strict=False) if (n := lookup(key)) is not None)
+        if not len(keys) == len(at) == len(lookups) or not isinstance(given, Mapping):
             raise ScriptError(
-                f"{name}: {row!r} must be a row of {geometry.table.name}, with a mapping of outcome to value"
+                f"{name}: {row!r} must be a row of its node, with a mapping of outcome to value"
             )
-        unknown = [str(label) for label in seeds if str(label) not in lookups[-1]]
-        wanted = [str(label) for label, value in seeds.items() if _numbers(name, value).any()]
-        if wanted and set(wanted) <= set(unknown):
-            raise DataError(f"{name}: none of the seeds of row {row!r} is in the corpus: {', '.join(wanted)}")
+        values = {label: float(shaped(name, value, ())) for label, value in given.items()}
+        known = {label: n for label in values if (n := outcome_of(label)) is not None}
+        unknown = ", ".join(repr(label) for label in values if label not in known)
+        if any(values.values()) and not any(values[label] for label in known):
+            raise DataError(f"{name}: none of the seeds of row {row!r} is in the corpus: {unknown}")
         if unknown:
-            notices.append(f"{name}: these seeds of row {row!r} are not in the corpus: {', '.join(unknown)}")
-        for label in seeds:
-            if str(label) in lookups[-1]:
-                values[(*at, lookups[-1][str(label)])] = _shaped(name, seeds[label], ())
+            notices.append(f"{name}: these seeds of row {row!r} are not in the corpus: {unknown}")
+        cells |= {(*at, number): values[label] for label, number in known.items()}
+    return cells
 
 
-def axis_labels(geometry: Geometry, axis: int) -> tuple[Any, ...] | range:
+def axis_labels(geometry: Geometry, axis: int) -> Labels:
     """What the values of one of a table's axes stand for."""
     index, corpus = geometry.table.indices(axis)[0], geometry.columns.corpus
-    name = geometry.network.variables[index.name].range if isinstance(index, Var) else None
+    return index_labels(geometry.network, corpus, index, geometry.extents[axis])
+
+
+def index_labels(network: Network, corpus: Corpus, index: Expr, size: int) -> Labels:
+    name = network.variables[index.name].range if isinstance(index, Var) else None
     if name == DOCUMENT_RANGE or index == Position(("m",)):
         return corpus.ids
-    return corpus.labels.get(name or "", range(geometry.extents[axis]))
+    return corpus.labels.get(name or "", range(size))
 
 
-def _numbering(geometry: Geometry, axis: int) -> dict[str, int]:
-    """Labels are matched as text, since JSON has no other keys."""
-    return {str(label): number for number, label in enumerate(axis_labels(geometry, axis))}
+def _numbering(labels: Labels) -> Callable[[Any], int | None]:
+    """Labels are matched as text, since JSON has no other keys. An integer that is none is a position."""
+    numbers = {str(label): number for number, label in enumerate(labels)}
+    named = any(isinstance(label, str) for label in labels)
+
+    def lookup(key: Any) -> int | None:
+        is_position = named and isinstance(key, int | np.integer) and 0 <= key < len(labels)
+        return numbers.get(str(key), int(key) if is_position else None)
+
+    return lookup

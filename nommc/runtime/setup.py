@@ -26,6 +26,7 @@ from nommc.runtime.sources import Sources
 
 MOST_POSITIONS = (1 << 31) - 1
 """Counts are 32-bit."""
+MOST_SEED = (1 << 63) - 1
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
@@ -45,7 +46,9 @@ class Settings:
     learn: bool = True
 
     def __post_init__(self) -> None:
-        whole_number("seed", self.seed, 0, (1 << 63) - 1)
+        whole_number("seed", self.seed, 0, MOST_SEED)
+        if not isinstance(self.learn, bool | np.bool_):
+            raise ScriptError(f"learn must be True or False, not {self.learn!r:.40}")
         if self.groups is not None:
             whole_number("groups", self.groups, 1, MOST_GROUPS)
 
@@ -68,7 +71,7 @@ def open_chain(
     """The chain has no state yet. `groups` are a saved fit's, which outlast any change in the defaults."""
     sizes = resolve_sizes(network, settings.sizes) | corpus.sizes()
     uneven = {
-        name: _outcome_counts(network, corpus, *r.per)
+        name: outcome_counts(network, corpus, *r.per)
         for name, r in network.ranges.items()
         if r.per and name not in sizes
     }
@@ -90,7 +93,7 @@ def open_chain(
     return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
 
 
-def _outcome_counts(network: Network, corpus: Corpus, owner: str, per: int) -> np.ndarray:
+def outcome_counts(network: Network, corpus: Corpus, owner: str, per: int) -> np.ndarray:
     variable = network.variables[owner]
     documents = np.bincount(
         corpus.sets[variable.within or ""].values, minlength=len(corpus.labels[variable.range or ""])

@@ -21,7 +21,6 @@ from nommc.runtime.evidence import Snapshot
 from nommc.runtime.sampling import average, climb
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
 from nommc.runtime.setup import whole_number
-from nommc.runtime.start import checked_state
 from nommc.syntax.diagnostics import hint
 
 if TYPE_CHECKING:
@@ -120,7 +119,7 @@ class Fit:
         for name in state:
             topics.variable_named(self._network, name, observed=False)
         kept = {name: self._chain.state(name) for name in self._chain.stored if name not in state}
-        self._chain.assign(checked_state(self._chain.columns, kept | state))
+        saving.assign(self._chain, kept | state)
 
     def labels(self, var: str) -> list[Any]:
         """What the integers of an observed or set-valued variable stand for."""

@@ -77,7 +77,7 @@ def oracle_of(fit, corpus=None, kind=Oracle):
         for name, prior in network.priors.items()
         if prior.family == "dmr"
     }
-    sizes = {size: n for size, n in fit.sizes.items() if size != "M" and not network.ranges[size].per}
+    sizes = {size: n for size, n in fit.sizes.items() if size == "M" or not network.ranges[size].per}
     return kind(network, corpus or fit.corpus, sizes, priors)
 
 

@@ -24,6 +24,8 @@ from nommc.syntax.diagnostics import hint
 Hyper = Dirichlet | Normal | Regression
 Labels = tuple[Any, ...] | range
 PRIOR_RANGE = (1e-12, 1e12)
+LARGEST_NUMBER = 1e150
+"""Its square is finite."""
 POSITIVE = ("variance", "kappa", "shape", "scale")
 
 
@@ -107,8 +109,8 @@ def _numbers(name: str, value: Any) -> np.ndarray:
         numbers = np.array(value, dtype=float)
     except (TypeError, ValueError):
         raise ScriptError(f"{name} must be a number or an array of numbers, not {value!r:.60}") from None
-    if not np.isfinite(numbers).all():
-        raise ScriptError(f"{name} must be finite")
+    if not (np.abs(numbers) <= LARGEST_NUMBER).all():
+        raise ScriptError(f"{name} must be finite, and no larger than {LARGEST_NUMBER:g}")
     return numbers
 
 
@@ -154,7 +156,18 @@ def _dirichlet(
     if counts is not None:
         values[np.arange(outcomes) >= counts[:, None]] = 0
     values = components(prior.name, values, shape)
+    _check_emitted(prior.name, geometry, values)
     return Dirichlet(values, outcomes, "none" if seeded else prior.learn)
+
+
+def _check_emitted(name: str, geometry: Geometry, values: np.ndarray) -> None:
+    """Refuses a prior that gives the data themselves probability zero."""
+    allowed = values.reshape(-1, values.shape[-1]).any(0)
+    for edge in geometry.table.edges if not allowed.all() else ():
+        observed = geometry.columns.corpus.values.get(edge.output)
+        if observed is not None and edge.when is None and not allowed[observed].all():
+            label = axis_labels(geometry, geometry.table.outcome)[observed[allowed[observed].argmin()]]
+            raise DataError(f"{name} forbids {label!r} in every row, and it is in the corpus")
 
 
 def seeds(

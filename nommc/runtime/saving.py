@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from nommc.data import pack, unpack
 from nommc.errors import DataError, ScriptError
 from nommc.network.check import read_network
 from nommc.runtime import archive
+from nommc.runtime.chain import Chain
 from nommc.runtime.driver import Driver
 from nommc.runtime.priors import set_parameters
 from nommc.runtime.setup import Settings, open_chain, whole_number
-from nommc.runtime.start import checked_state
+from nommc.runtime.start import check_possible, checked_state
 
 PathLike = str | os.PathLike[str]
 MOST_SWEEPS = 1 << 62
@@ -31,6 +33,14 @@ class Run:
     target: int = 0
     """The sweeps asked for so far."""
     notices: tuple[str, ...] = ()
+
+
+def assign(chain: Chain, given: Mapping[str, object], possible: bool = True) -> None:
+    """Gives the chain a state from outside. With `possible`, it must have a positive probability too."""
+    state = checked_state(chain.columns, given)
+    if possible:
+        check_possible(replace(chain.columns, state=state), chain.sources.geometries, chain.sources.hypers)
+    chain.assign(state)
 
 
 def save(run: Run, path: PathLike) -> None:
@@ -80,8 +90,9 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], threads: int
     for name, hyper in chain.sources.hypers.items():
         set_parameters(name, hyper, {key: arrays[f"priors/{name}/{key}"] for key in hyper.parameters()})
     chain.refresh_priors()
-    chain.assign(checked_state(chain.columns, under("state/")))
     sweeps, target = (whole_number(name, header[name], 0, MOST_SWEEPS) for name in ("sweeps", "target"))
     trace = [(int(sweep), float(value)) for sweep, value in arrays["trace"]]
+    # A random start may break a prior's zeros, but a chain that has left it behind never does again.
+    assign(chain, under("state/"), possible=bool(trace and np.isfinite(trace[-1][1])))
     notices = tuple(map(str, header["notices"]))
     return Run(header["script"], settings, Driver(chain, settings.learn, sweeps, trace), target, notices)

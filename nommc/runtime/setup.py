@@ -46,11 +46,11 @@ class Settings:
     learn: bool = True
 
     def __post_init__(self) -> None:
-        whole_number("seed", self.seed, 0, MOST_SEED)
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0, MOST_SEED))
         if not isinstance(self.learn, bool | np.bool_):
             raise ScriptError(f"learn must be True or False, not {self.learn!r:.40}")
         if self.groups is not None:
-            whole_number("groups", self.groups, 1, MOST_GROUPS)
+            object.__setattr__(self, "groups", whole_number("groups", self.groups, 1, MOST_GROUPS))
 
 
 def thread_count(threads: int | None) -> int:

@@ -141,6 +141,23 @@ def checked_state(columns: Columns, given: Mapping[str, object]) -> dict[str, np
     return state
 
 
+def check_possible(columns: Columns, geometries: Mapping[str, Geometry], hypers: Mapping[str, Hyper]) -> None:
+    """Refuses a checked state whose probability is zero."""
+    network = columns.network
+    for sequence, wrong in _impossible(columns, geometries, hypers).items():
+        variable = next(v for v in network.variables.values() if v.sequence == sequence)
+        _refuse(columns, variable, wrong, "or a value drawn with it is forbidden by a prior of 0")
+    for edge in network.edges:
+        if (node := network.nodes[edge.node]).kind == "empirical":
+            output, over = network.variables[edge.output], network.variables[node.over or ""]
+            size, drawn = columns.sizes[over.range or ""], columns.state[over.name]
+            holders = columns.leaf(DOCUMENT, over.sequence)[drawn >= 0].astype(np.int64)
+            documents = columns.leaf(DOCUMENT, output.sequence).astype(np.int64)
+            held = np.isin(documents * size + columns.state[output.name], holders * size + drawn[drawn >= 0])
+            wrong = columns.active(edge) & np.isin(documents, holders) & ~held
+            _refuse(columns, output, wrong, f"has a value that no {over.name} of the document has")
+
+
 def _refuse(columns: Columns, variable: Variable, wrong: np.ndarray, why: str) -> None:
     if wrong.any():
         document = columns.corpus.ids[columns.corpus.ancestors(variable.sequence)[wrong.argmax()]]

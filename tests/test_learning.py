@@ -1,0 +1,113 @@
+"""The steps between sweeps. The true state is assigned, so that they are judged apart from the sampler."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from cases import variant
+from scipy.optimize import approx_fprime
+
+import nommc
+from nommc.runtime.dmr import Standardiser
+from nommc.runtime.evidence import Snapshot
+
+VECTOR = [0.2, 0.5, 1.5]
+SCRIPT_BY_VENUE = variant("lda", "| alpha", "| alpha[v]").replace(
+    "  w : words", "  v : labels(venue)\n  w : words"
+)
+PLANTED = {
+    "scalar": ("lda", "beta", 0.3, {"K": 3, "V": 400}),
+    "vector": ("lda", "alpha", VECTOR, {"K": 3}),
+    "grouped": ("pam4", "alphax", [VECTOR, VECTOR[::-1]], {"X": 2, "Y": 3}),
+    "grouped by a label": (
+        SCRIPT_BY_VENUE.replace("sequences:", "sequences:\n  v : m"),
+        "alpha",
+        [VECTOR, VECTOR[::-1]],
+        {"K": 3, "data": {"venue": ["a", "b"] * 1000}},
+    ),
+    "restricted": ("labeled_lda", "alpha", [*VECTOR, 0.8], {"T": 4}),
+}
+EFFECTS = [[-1.0, 0.0, -0.5], [1.0, -1.0, 0.3]]
+
+
+def at_the_truth(script, priors, formula=None, **arguments):
+    model, reading = nommc.compile(script), {"formula": formula} if formula else {}
+    truth = model.simulate(**{"documents": 2000, "length": 40} | arguments, seed=1, priors=priors, **reading)
+    sizes = {name: size for name, size in truth.sizes.items() if not model.network.ranges[name].from_data}
+    fit = model.fit(truth.data, sweeps=0, seed=1, threads=1, **sizes, **reading)
+    fit.assign(**truth.state)
+    return fit
+
+
+def learn(fit, steps):
+    heights = [fit.log_joint()]
+    for _ in range(steps):
+        Snapshot(fit._chain).learn(lambda: False)
+        heights.append(fit.log_joint())
+    return heights
+
+
+@pytest.mark.parametrize("kind", PLANTED)
+def test_the_fixed_point_climbs_to_the_planted_prior(kind):
+    script, prior, planted, arguments = PLANTED[kind]
+    fit = at_the_truth(script, {prior: planted}, **arguments)
+    heights = learn(fit, 15)
+    assert np.diff(heights).min() > -1e-6 and heights[-1] > heights[0] + 10
+    np.testing.assert_allclose(fit.hyper(prior), planted, rtol=0.15)
+
+
+@cache
+def regressed():
+    return at_the_truth("dmr", {"alpha": {"coefficients": EFFECTS}}, "~ year", K=3)
+
+
+def test_dmr_finds_the_planted_coefficients():
+    heights = learn(regressed(), 5)
+    assert heights[-1] > heights[0] + 100
+    np.testing.assert_allclose(regressed().coefficients(), EFFECTS, atol=0.12)
+
+
+def test_dmr_gradient_agrees_with_finite_differences():
+    random = np.random.default_rng(0)
+    data = {
+        "text": random.integers(9, size=(30, 12)).astype(str).tolist(),
+        "year": random.integers(1990, 2000, 30).tolist(),
+        "party": random.choice(list("abc"), 30).tolist(),
+    }
+    chain = nommc.compile("dmr").fit(data, K=3, formula="~ year * party", sweeps=5, seed=1)._chain
+    prior, evidence = chain.sources.hypers["alpha"], [Snapshot(chain).evidence["theta"]]
+    point, scale = random.normal(0, 0.5, prior.coefficients.shape), Standardiser(prior.design)
+    numeric = approx_fprime(
+        point.ravel(), lambda flat: prior.objective(evidence, scale, flat.reshape(point.shape))[0], 1e-6
+    )
+    np.testing.assert_allclose(prior.objective(evidence, scale, point)[1].ravel(), numeric, atol=1e-3)
+
+
+def test_a_logistic_response_gets_its_planted_coefficients():
+    script = variant("slda", "linear(", "logistic(")
+    fit = at_the_truth(script, {"rho": {"coefficients": [2.0, -1.5, 0.3]}}, K=3)
+    learn(fit, 1)
+    np.testing.assert_allclose(fit.hyper("rho")["coefficients"], [2.0, -1.5, 0.3], atol=0.3)
+
+
+def test_learning_starts_at_sweep_twenty_and_repeats_every_tenth():
+    fit, changes = nommc.compile("lda").fit(["cat dog cat", "dog fish"], K=3, sweeps=0, seed=1), []
+    for _ in range(45):
+        before = fit.hyper("beta")
+        if fit.sweep().hyper("beta") != before:
+            changes.append(fit.sweeps)
+    assert changes == [20, 30, 40] and list(fit.trace["sweep"]) == [10, 20, 30, 40]
+
+
+def test_seeds_and_learn_false_hold_priors_still():
+    model, texts = nommc.compile("lda"), ["cat dog cat", "dog fish"]
+    held = model.fit(texts, K=3, sweeps=30, learn=False)
+    assert held.hyper("beta") == 0.01 and list(held.hyper("alpha")) == [0.1] * 3
+    seeded = model.fit(texts, K=3, sweeps=30, priors={"beta": {1: {"dog": 2, "cat": 0}}})
+    assert seeded.hyper("beta").tolist() == [[0.01] * 3, [0, 2, 0.01], [0.01] * 3]
+    assert seeded.estimate("phi")[1, 0] == 0
+
+
+def test_a_word_that_every_topic_forbids_is_an_error():
+    with pytest.raises(nommc.DataError, match="'dog' in every row"):
+        nommc.compile("lda").fit(["cat dog"], K=3, priors={"beta": {k: {"dog": 0} for k in range(3)}})

@@ -53,7 +53,7 @@ def test_the_full_conditional(name):
 
 
 def test_latex_has_the_same_product():
-    assert r"{a}_{m,x} \, q(x, z \oplus y) \, q(z, w) \, q(y, c)" in nommc.compile("ett1").explain(latex=True)
+    assert r"a_{m,x} \, q(x, z \oplus y) \, q(z, w) \, q(y, c)" in nommc.compile("ett1").explain(latex=True)
 
 
 def test_names_stay_text_in_latex():

@@ -42,7 +42,7 @@ class Notation:
     def indexed(self, base: str, indices: list[str]) -> str:
         if not indices:
             return base
-        return self.pick(f"{base}[{','.join(indices)}]", f"{{{base}}}_{{{','.join(indices)}}}")
+        return self.pick(f"{base}[{','.join(indices)}]", f"{base}_{{{','.join(indices)}}}")
 
     def ratio(self, above: str, below: str) -> str:
         above_text, below_text = (f"({side})" if " " in side else side for side in (above, below))

@@ -201,10 +201,16 @@ class Fit:
         return _frame(values, corpus, names)
 
     def heldout(
-        self, data: Any, particles: int = PARTICLES, var: str | None = None, resample: int = RESAMPLE, **options: Any
+        self,
+        data: Any,
+        particles: int = PARTICLES,
+        var: str | None = None,
+        resample: int = RESAMPLE,
+        **options: Any,
     ) -> pd.Series:
         """log p(words | metadata) of each new document in nats, from left to right, with the topics fixed at
-        their estimate. `attrs` counts the `tokens` that were scored and the `unknown` ones that were skipped."""
+        their estimate. `attrs` counts the `tokens` that were scored and the `unknown` ones that were
+        skipped."""
         effort = Effort(particles, resample)
         scorer = Scorer(self._run, read_new(self._network, self.corpus, data, **options), var, effort)
         return as_series(scorer, *scorer.whole())

@@ -15,7 +15,7 @@ from nommc.errors import DataError, ScriptError
 from nommc.network.expr import DOCUMENTS, Position, Sequence, Var, leaves
 from nommc.network.model import Network, Variable
 from nommc.runtime.columns import Columns
-from nommc.runtime.left_to_right import Effort, Steps, read
+from nommc.runtime.left_to_right import Effort, Steps, left_to_right
 from nommc.runtime.saving import Run
 from nommc.runtime.start import scramble
 
@@ -43,7 +43,9 @@ def _repeats(corpus: Corpus, words: Variable) -> tuple[np.ndarray, np.ndarray]:
     values, count = corpus.values[words.name], corpus.length(words.sequence[:-1])
     parents = corpus.ancestors(words.sequence, len(words.sequence) - 1)
     pairs = parents.astype(np.int64) << 32 | values
-    adjacent, anywhere = (np.bincount(parents[1:][p[1:] == p[:-1]], minlength=count) for p in (pairs, np.sort(pairs)))
+    adjacent, anywhere = (
+        np.bincount(parents[1:][p[1:] == p[:-1]], minlength=count) for p in (pairs, np.sort(pairs))
+    )
     return anywhere, adjacent
 
 
@@ -72,7 +74,10 @@ def reading_order(part: Network, corpus: Corpus, words: Variable) -> np.ndarray:
     if words.sequence == DOCUMENTS or not words.range or reads_order(part, words.sequence):
         return np.arange(len(values))
     depth = len(words.sequence) - 1
-    parents, places = corpus.ancestors(words.sequence, depth), Columns(part, corpus, {}).places(words.sequence, depth)
+    parents, places = (
+        corpus.ancestors(words.sequence, depth),
+        Columns(part, corpus, {}).places(words.sequence, depth),
+    )
     keys = scramble(scramble(values.astype(np.uint32) + np.uint32(1)) + places.astype(np.uint32))
     grouped = np.equal(*_repeats(corpus, words))[parents]
     return np.argsort(parents.astype(np.int64) << 32 | np.where(grouped, keys, places), kind="stable")
@@ -91,11 +96,11 @@ class Scorer:
             self.notices += (f"{self.words.name}: the model reads word order, and these tokens look sorted.",)
 
     def whole(self) -> Scores:
-        return self._read(self.corpus).documents, self._lengths(self.corpus)
+        return self.read(self.corpus).documents, self.lengths(self.corpus)
 
     def completion(self, observed: float) -> Scores:
         """p(the rest | the first share of the tokens), as a ratio of two estimates that start alike."""
-        sequence, lengths = self.words.sequence, self._lengths(self.corpus)
+        sequence, lengths = self.words.sequence, self.lengths(self.corpus)
         if sequence == DOCUMENTS:
             raise ScriptError(f"a document has one {self.words.name}, so there is nothing to complete")
         if not 0 <= observed < 1:
@@ -103,8 +108,8 @@ class Scorer:
         seen = (lengths * observed).astype(np.int64)
         places = Columns(self.part, self.corpus, {}).places(sequence, 1)
         start = take(self.part, self.corpus, sequence, np.flatnonzero(places < np.repeat(seen, lengths)))
-        whole = self._read(self.corpus)
-        first = self._read(start, whole.keys).documents
+        whole = self.read(self.corpus)
+        first = self.read(start, whole.keys).documents
         return whole.documents - np.where(np.isinf(first), 0, first), lengths - seen
 
     def tokens(self) -> np.ndarray:
@@ -117,10 +122,10 @@ class Scorer:
         if self._stranded(self.corpus).any():
             raise DataError("single tokens have no estimate in a document with an empty set to draw from")
         logs = np.empty(len(self.order))
-        logs[self.order] = self._read(self.corpus).lowest
+        logs[self.order] = self.read(self.corpus).lowest
         return logs
 
-    def _lengths(self, corpus: Corpus) -> np.ndarray:
+    def lengths(self, corpus: Corpus) -> np.ndarray:
         return Columns(self.part, corpus, {}).lengths(self.words.sequence)
 
     def _stranded(self, corpus: Corpus) -> np.ndarray:
@@ -128,13 +133,15 @@ class Scorer:
         empty = [np.diff(corpus.sets[v.within].offsets) == 0 for v in self.part.hidden if v.within]
         return np.asarray(np.any([np.zeros(len(corpus.ids), bool), *empty], 0))
 
-    def _read(self, corpus: Corpus, keys: np.ndarray | None = None) -> Steps:
-        steps = read(self.run, self.part, corpus, self.effort, keys)
-        lengths, stranded = self._lengths(corpus), self._stranded(corpus)
+    def read(self, corpus: Corpus, keys: np.ndarray | None = None) -> Steps:
+        steps = left_to_right(self.run, self.part, corpus, self.effort, keys)
+        lengths, stranded = self.lengths(corpus), self._stranded(corpus)
         if stranded.any():
             # The prior of such a document sums to less than one, so the estimate is divided by its sum.
             prior = emitting(self.part, [variable.name for variable in self.part.hidden])
-            steps.documents[stranded] -= read(self.run, prior, corpus, self.effort, steps.keys).documents[stranded]
+            steps.documents[stranded] -= left_to_right(
+                self.run, prior, corpus, self.effort, steps.keys
+            ).documents[stranded]
         if self.words.range is None:
             # The kernel's densities leave out their constant.
             steps.documents[:] -= lengths * np.log(np.pi) / 2
@@ -153,5 +160,11 @@ def as_series(scorer: Scorer, logs: np.ndarray, counts: np.ndarray) -> pd.Series
     with np.errstate(over="ignore"):
         perplexity = float(np.exp(-logs.sum() / tokens)) if tokens else float("nan")
     unknown = scorer.corpus.unknown.get(scorer.words.name, 0)
-    series.attrs = {"unit": "nats", "tokens": tokens, "unknown": unknown, "perplexity": perplexity, "notices": notices}
+    series.attrs = {
+        "unit": "nats",
+        "tokens": tokens,
+        "unknown": unknown,
+        "perplexity": perplexity,
+        "notices": notices,
+    }
     return series

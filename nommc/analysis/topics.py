@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -90,7 +91,8 @@ def top_terms(chain: Chain, count: int, variable: str | None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["node", "topic", "rank", "term", "probability", "count"])
 
 
-def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
+def term_weights(chain: Chain, node: Node) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """Each topic's name, its counts of the terms, and those plus the prior."""
     geometry, prior = chain.sources.geometries[node.name], chain.sources.dirichlet(node.name)
     table, topics, terms = geometry.table, Topics(geometry), axis_labels(geometry, geometry.table.outcome)
     cells, values = geometry.nonzero(chain.array(node.name, "counts"), table.counts)
@@ -99,7 +101,6 @@ def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
     starts = np.searchsorted(numbers[order], np.arange(topics.count + 1))
     pooled = tuple(axis for axis, group in enumerate(table.groups) if group.axis not in topics.axes)
     smoothing = prior.values.mean(pooled, keepdims=True)
-    rows = []
     for number, name in enumerate(topics.names()):
         own = order[starts[number] : starts[number + 1]]
         counts = np.bincount(cells[table.outcome][own], values[own], len(terms))
@@ -112,7 +113,13 @@ def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
         groups = tuple(
             0 if axis in pooled else group for axis, group in enumerate(geometry.prior_groups(row))
         )
-        weights = counts + smoothing[groups]
+        yield name, counts, counts + smoothing[groups]
+
+
+def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
+    geometry, rows = chain.sources.geometries[node.name], []
+    terms = axis_labels(geometry, geometry.table.outcome)
+    for name, counts, weights in term_weights(chain, node):
         best = np.flatnonzero(
             weights >= np.partition(weights, -min(count, len(terms)))[-min(count, len(terms))]
         )

@@ -18,7 +18,8 @@ from nommc.network.model import Network
 
 @dataclass(frozen=True)
 class Part:
-    """The documents inside or outside one stretch of a random order. They are picked when the data is read."""
+    """The documents inside or outside one stretch of a random order. They are picked when the data is
+    read."""
 
     data: Any
     seed: int

@@ -61,9 +61,7 @@ def split_documents(table: Table, column: str, unit: str | int, rules: TextRules
             parts.append(part)
             rows.append(row)
             ids.append(f"{(table.ids or range(len(table)))[row]}#{number}")
-    columns: dict[str, Sequence[Any]] = {
-        name: Repeated(cells, rows) for name, cells in table.columns.items()
-    }
+    columns: dict[str, Sequence[Any]] = {name: Repeated(cells, rows) for name, cells in table.columns.items()}
     size = f"parts of up to {unit} tokens" if isinstance(unit, int) else unit
     table.notices.append(f"Split {counted(len(table), 'document')} into {len(parts):,} {size}.")
     places = Repeated(table.places or range(len(table)), rows)

@@ -91,7 +91,9 @@ def derive(network: Network, block: Block) -> Conditional:
     return conditional_of(network, block, tuple(events_of(network, block)))
 
 
-def conditional_of(network: Network, block: Block, events: tuple[Event, ...], whole: bool = False) -> Conditional:
+def conditional_of(
+    network: Network, block: Block, events: tuple[Event, ...], whole: bool = False
+) -> Conditional:
     """With `whole`, the factors that no candidate changes stay."""
     scored = [event for event in events if event.node in network.nodes]
     normal = [event for event in scored if network.nodes[event.node].kind == "normal"]
@@ -101,7 +103,11 @@ def conditional_of(network: Network, block: Block, events: tuple[Event, ...], wh
         for role in ROLES[network.nodes[event.node].kind]:
             counted = role in ("count", "total")
             factor = Factor(role, event, _rivals(event, scored[:index]) if counted else ())
-            if whole or block.within(factor.exprs()) or (sequential and _meets_a_change(block, factor, scored)):
+            if (
+                whole
+                or block.within(factor.exprs())
+                or (sequential and _meets_a_change(block, factor, scored))
+            ):
                 terms.append(replace(factor, earlier=()) if sequential else factor)
     terms += [
         Tilt(node.name, Var(node.over)) for node in network.nodes.values() if node.over in block.variables

@@ -34,13 +34,18 @@ def marginal(network: Network, name: str) -> Network:
     for node in part.nodes.values():
         if node.kind not in PREDICTABLE:
             raise ScriptError(
-                f"{name} cannot be predicted from left to right: {node.name} reads all of a document's {node.over}"
+                f"{name} cannot be predicted from left to right: "
+                f"{node.name} reads all of a document's {node.over}"
             )
     if not hidden:
         raise ScriptError(f"{name} depends on no hidden variable; its probabilities are those of estimate()")
     given = {read.name for edge in part.edges for read in edge.reads()} - {*hidden, name}
     for edge in (edge for edge in network.edges if edge.output in given):
-        if edge.node in part.nodes or hidden_ancestors(network, edge.output) or name in _reads(network, edge.output):
+        if (
+            edge.node in part.nodes
+            or hidden_ancestors(network, edge.output)
+            or name in _reads(network, edge.output)
+        ):
             raise ScriptError(
                 f"{name} cannot be predicted from left to right: it depends on {edge.output}, whose later "
                 "values say something about the hidden variables too"
@@ -83,6 +88,8 @@ def arrivals(network: Network) -> list[Conditional]:
             if (sequence := network.sequence_of(edge)) == level
             or (level == levels[-1] and len(sequence) > len(level))
         ]
-        block = Block(tuple(variable.name for variable in network.hidden if variable.sequence == level), level)
+        block = Block(
+            tuple(variable.name for variable in network.hidden if variable.sequence == level), level
+        )
         conditionals.append(conditional_of(network, block, tuple(events), whole=True))
     return conditionals

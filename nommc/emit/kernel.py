@@ -98,7 +98,9 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         for how in ("shared", "split")
     }
     return {
-        "name": fields.unique("for_" + "next_" * step.arrival + "_".join(step.block.variables))[len("for_") :],
+        "name": fields.unique("for_" + "next_" * step.arrival + "_".join(step.block.variables))[
+            len("for_") :
+        ],
         "arrival": step.arrival,
         "number": number,
         "formula": conditional_lines(plan.network, step.conditional, TEXT),

@@ -48,7 +48,9 @@ class Steps:
     """What seeded each document. With the same keys, a document's beginning gets the same estimates."""
 
 
-def read(run: Run, part: Network, corpus: Corpus, effort: Effort, keys: np.ndarray | None = None) -> Steps:
+def left_to_right(
+    run: Run, part: Network, corpus: Corpus, effort: Effort, keys: np.ndarray | None = None
+) -> Steps:
     trained = run.driver.chain
     chain = fold_in(trained, corpus, run.settings, part)
     levels = [step.block.sequence for step in chain.plan.passes if step.arrival]
@@ -73,7 +75,7 @@ def read(run: Run, part: Network, corpus: Corpus, effort: Effort, keys: np.ndarr
 def _steps(chain: Chain, levels: list[Sequence]) -> tuple[np.ndarray, np.ndarray]:
     """The order of arrival, in which a position comes just before those below it."""
     columns = chain.columns
-    starts = np.sum([columns.starts(level) for level in levels], 0, np.int64)
+    starts = np.asarray(sum(columns.starts(level) for level in levels), np.int64)
     step_levels = np.full(starts[-1], len(levels) - 1, np.int16)
     for number, level in enumerate(levels[:-1]):
         before = [columns.corpus.ancestors(level, len(upper)) + 1 for upper in levels[:number]]

@@ -29,13 +29,15 @@ class Frozen(Oracle):
         self.fit, self.words, self.scored = fit, words, True
         network = fit.model.network
         corpus = read_new(network, fit.corpus, {name: [cell] for name, cell in document.items()})
-        super().__init__(network, corpus, case.sizes, case.oracle.priors)
+        super().__init__(network, corpus, {**case.sizes, "M": fit.sizes["M"]}, case.oracle.priors)
         self.estimates = {name: fit.estimate(name) for name in network.nodes}
 
     def _multinomial(self, node, values):
         total, counts, priors = 0, defaultdict(Counter), {}
         for edge in node.edges:
-            if self.network.variables[edge.output].observed and not (self.scored and edge.output == self.words):
+            if self.network.variables[edge.output].observed and not (
+                self.scored and edge.output == self.words
+            ):
                 continue
             for path, row, outcome in self.events(replace(node, edges=(edge,)), values):
                 if DOCUMENT in edge.row or any(np.greater_equal(row, self.estimates[node.name].shape[:-1])):
@@ -114,7 +116,9 @@ def test_the_estimate_agrees_with_enumeration(name):
     case = (CASES | OWN_CASES)[name]
     fit = case.fit(sweeps=5)
     exact = [Frozen(case, fit, document, "w").exact() for document in NEW[name]]
-    assert fit.heldout(columns(NEW[name]), particles=PARTICLES).tolist() == pytest.approx(exact, abs=TOLERANCE)
+    assert fit.heldout(columns(NEW[name]), particles=PARTICLES).tolist() == pytest.approx(
+        exact, abs=TOLERANCE
+    )
 
 
 def sharp_lda():
@@ -194,7 +198,11 @@ def test_a_word_that_every_topic_forbids_has_no_probability():
 
 @pytest.mark.parametrize(
     ("name", "var", "reason"),
-    [("corr_lda", "c", "reads all of a document's z"), ("art", "s", "conditions on it"), ("lda", "q", "no observed")],
+    [
+        ("corr_lda", "c", "reads all of a document's z"),
+        ("art", "s", "conditions on it"),
+        ("lda", "q", "no observed"),
+    ],
 )
 def test_what_cannot_be_predicted_is_refused_with_the_reason(name, var, reason):
     with pytest.raises(nommc.ScriptError, match=reason):

@@ -10,6 +10,9 @@
 #elif defined(__AVX2__) && defined(__FMA__)
 #include <immintrin.h>
 #define PART 8
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define PART 4
 #else
 #define PART 4
 #endif
@@ -49,6 +52,8 @@ INLINE floats part_fma(floats a, floats b, floats c) {
   return _mm512_fmadd_ps(a, b, c);
 #elif PART == 8
   return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
 #else
   return (floats){__builtin_fmaf(a[0], b[0], c[0]), __builtin_fmaf(a[1], b[1], c[1]),
                   __builtin_fmaf(a[2], b[2], c[2]), __builtin_fmaf(a[3], b[3], c[3])};

@@ -144,5 +144,16 @@ class Fields:
         dtype = {"offsets": "int64", "values": "int32", "weights": "float64"}[part]
         return self.get(f"{part}_{name}", "members", (name, part), dtype, f"{part} of the set {name}")
 
+    def along(self, sequence: Sequence) -> list[str]:
+        """The arrays so far that have an item for each position of the sequence."""
+        variables = self.plan.network.variables
+        states = [(name,) for name, variable in variables.items() if variable.sequence == sequence]
+        return [
+            "chain->" + field.name
+            for field in self.by_source.values()
+            if (field.kind == "state" and field.args in states)
+            or (field.kind in ("column", "neighbour", "above") and field.args[0] == sequence)
+        ]
+
     def tally(self, variable: str) -> Table:
         return self.plan.tables[tally_of(variable)]

@@ -19,9 +19,9 @@ from nommc.emit.lanes import Lane, Row
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.tidy import tidy
 from nommc.emit.vectors import VectorDraw
-from nommc.emit.weights import lengths, regression
+from nommc.emit.weights import regression
 from nommc.network.expr import DOCUMENT
-from nommc.plan.layout import is_per_document
+from nommc.plan.layout import is_per_document, padded
 from nommc.plan.planner import Pass, Plan
 from nommc.plan.sharing import touched
 
@@ -103,12 +103,14 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "enumeration": enumeration(fields, step, lane),
         "vector": VectorDraw(fields, step, lane).context() if step.trees else None,
         "visit": _visit(fields, step, lane),  # last, when it is known which rows the others use
+        "streamed": fields.along(sequence),
         "shared": [shared_rows(fields, table, sequence) for table in by_access["shared"]],
         "split": [split_rows(fields, table, sequence) for table in by_access["split"]],
         "document_groups": fields.get(
             f"document_groups_{suffix}", "document_groups", dealt, None, "how many"
         ),
         "word_groups": fields.get(f"word_groups_{suffix}", "word_groups", dealt, None, "how many"),
+        "rounds": fields.get(f"rounds_{suffix}", "rounds", dealt, None, "word groups times colours"),
         "cells": fields.get(f"cells_{suffix}", "cells", dealt, "int64", "where each cell's positions start"),
         "streams": fields.get(
             f"streams_{suffix}", "streams", dealt, "uint64", "what seeds each cell's stream"
@@ -163,10 +165,11 @@ def _visit(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
     }
 
 
-def _pull(scope: Scope, node: str, over: str) -> dict[str, str]:
+def _pull(scope: Scope, node: str, over: str) -> dict[str, object]:
     tally = scope.fields.tally(over)
     parts = {
-        part: regression(scope, node, part) for part in ("pull", "coefficients", "offsets", "neighbours")
+        part: regression(scope, node, part) for part in ("coefficients", "offsets", "neighbours", "weights")
     }
     count = address(scope.fields, tally, "counts", Place(lambda axis: ("other", "value")[axis], lambda _: ""))
-    return parts | {"node": node, "count": count, "lengths": lengths(scope, over), "size": scope.count(over)}
+    width = padded(tally.extents[-1] or 0)
+    return {**parts, "node": node, "count": count, "load": f"vload_{tally.count_type}", "width": width}

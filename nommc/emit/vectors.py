@@ -54,17 +54,26 @@ class VectorDraw:
         )
         self.arrays: list[str] = []
         self.vectors = 0
+        self.chooses = len(step.trees) > 1 or step.trees[0].root is not None
 
     def context(self) -> dict[str, object]:
         cases = [self._case(tree) for tree in self.step.trees]
         scopes = {"forward": self.forward.scope, "backward": self.backward.scope}
-        return {"cases": cases, "vectors": self.vectors, "arrays": self.arrays, **scopes}
+        return {
+            "cases": cases,
+            "vectors": self.vectors,
+            "arrays": self.arrays,
+            "chooses": self.chooses,
+            **scopes,
+        }
 
     def _case(self, tree: Tree) -> dict[str, object]:
         box, messages = tree.case.box, list[dict[str, object]]()
         root = Axis.of(tree.root, box)
         incoming = [self._message(message, box, messages) for message in tree.messages]
-        scalar, *vectors = root.weigher(self.forward).factors(tree.terms, _read(incoming, vector=True))
+        scalar, *vectors = root.weigher(self.forward).factors(
+            tree.terms if self.chooses else (), _read(incoming, vector=True)
+        )
         last = vectors.pop() if vectors else ONE
         first, self.vectors = self.vectors, self.vectors + root.width // LANES
         fixed = {

@@ -205,7 +205,9 @@ class Weigher:
             draws = self._load(table, "counts", document_event(table, tilt.value))
             return "log", draws * self._call("log1p", ONE / held)
         if node.kind == "relation":
-            return "log", self._item(regression(self.scope, node.name, "pull"), tilt.value)
+            if self.real == "float":
+                return "times", self._item(f"lane->exppull_{node.name}", tilt.value)
+            return "log", self._item(f"lane->pull_{node.name}", tilt.value)
         coefficients = regression(self.scope, node.name, "coefficients")
         row = f"&{self.scope.cell(tally, 'counts', document_event(tally, Const(0)))}"
         dot = f"VDOT(vload_{tally.count_type}, {row}, {coefficients}, {self.scope.count(over)})"
@@ -222,9 +224,9 @@ REGRESSION_PARTS = {
     "coefficients": ("float32", "coefficients"),
     "response": ("float32", "each document's response; -1 or 1 if binary, 0 if missing"),
     "precision": ("float32", "each response's precision; 0 if missing"),
-    "pull": ("float32", "the log weight that the current document's links give each value"),
     "offsets": ("int64", "where each document's neighbours start"),
     "neighbours": ("int32", "documents linked in either direction"),
+    "weights": ("float32", "for each neighbour, 1 over the product of the two documents' lengths"),
 }
 
 

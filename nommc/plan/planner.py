@@ -8,7 +8,7 @@ from math import prod
 
 from nommc.derive.blocks import is_gated, joint_blocks, split
 from nommc.derive.conditional import Conditional, Tilt, derive
-from nommc.derive.events import Block
+from nommc.derive.events import Block, tally_of
 from nommc.errors import ScriptError
 from nommc.network.expr import Sequence, Var
 from nommc.network.model import REGRESSIONS, Network
@@ -60,6 +60,19 @@ class Plan:
     gated: frozenset[str]
     """Variables that may be unemitted."""
 
+    def linked(self, sequence: Sequence) -> list[str]:
+        """The links through which a draw on the sequence reads other documents' counts. Linked documents get
+        different colours, and colours take turns."""
+        tilts = (
+            t
+            for s in self.passes
+            if s.block.sequence == sequence
+            for t in s.conditional.terms
+            if isinstance(t, Tilt)
+        )
+        nodes = (self.network.nodes[tilt.node] for tilt in tilts)
+        return [node.edges[0].output for node in nodes if node.kind == "relation"]
+
     def by_word(self, sequence: Sequence) -> bool:
         """Whether a cell is walked word by word. Each word's row is then fetched once, and the documents'
         rows, which are narrower, come from the cache. It is walked document by document where a draw keeps
@@ -75,7 +88,7 @@ class Plan:
         simple = all(
             s.trees and all(s.box.values()) and not s.keeps_messages and not s.sharing.serial for s in steps
         )
-        return self.keys.get(sequence) is not None and simple and not lagged
+        return self.keys.get(sequence) is not None and simple and not lagged and not self.linked(sequence)
 
 
 def check_sampler(sampler: str) -> str:
@@ -95,6 +108,14 @@ def make_plan(
     facts = facts or Facts()
     gated = frozenset(v.name for v in network.hidden if is_gated(network, v.name, sizes))
     plan = Plan(network, sizes, facts, lay_out(network, sizes, facts), (), {}, gated)
+    for node in network.nodes.values():
+        if (
+            node.kind == "relation"
+            and not 0 < (plan.tables[tally_of(node.over or "")].extents[-1] or 0) <= WIDEST_VECTOR
+        ):
+            raise ScriptError(
+                f"{node.name} needs {node.over} to have a size of its own, of at most {WIDEST_VECTOR:,}"
+            )
     passes = [
         step for block in blocks or joint_blocks(network, sizes) for step in _passes(plan, block, sampler)
     ]
@@ -157,8 +178,6 @@ def _trees(plan: Plan, conditional: Conditional, box: Box, sampler: str) -> tupl
         raise Irregular("the plain sampler is the textbook's")
     if conditional.sequential:
         raise Irregular("each event must be counted before the next is scored")
-    if not any(box.values()):
-        raise Irregular("its candidates come from the data, and are not side by side")
     if any(values and len(values) > WIDEST_VECTOR for values in box.values()):
         raise Irregular(f"a size is above {WIDEST_VECTOR}")
     cases = cases_of(plan.network, conditional, plan.sizes)

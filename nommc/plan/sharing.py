@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from nommc.derive.conditional import Conditional, Tilt
+from nommc.derive.conditional import Conditional
 from nommc.derive.events import Event
 from nommc.network.expr import DOCUMENT, Var
 from nommc.network.model import Network
@@ -54,9 +54,6 @@ def share(
     access = {
         name: _access(tables[name], events, key) for name, events in touched(conditional, tables).items()
     }
-    for term in conditional.terms:
-        if isinstance(term, Tilt) and network.nodes[term.node].kind == "relation":
-            return serial(conditional, tables, f"{term.node} reads the counts of linked documents")
     for name in (name for name, how in access.items() if how != "owned"):
         if conditional.sequential:
             return serial(

@@ -29,7 +29,7 @@ from nommc.errors import BuildError
 
 FLAGS = (
     *("-O2", "-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
-    *("-ftree-vectorize", "-fPIC", "-shared", "-pthread"),
+    *("-ftree-vectorize", "-fno-tree-slp-vectorize", "-fPIC", "-shared", "-pthread"),
 )
 _AVX2 = ("-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt")
 _AVX512 = ("-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512")

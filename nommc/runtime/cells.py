@@ -17,6 +17,7 @@ from nommc.plan.planner import Plan
 from nommc.plan.sharing import touched
 from nommc.runtime.columns import Columns, owners
 from nommc.runtime.geometry import Geometry
+from nommc.runtime.memory import require
 
 MOST_GROUPS = 1024
 DEFAULT_GROUPS = range(8, 33)
@@ -25,7 +26,7 @@ TOKENS_A_VISIT = 64
 """Of a document, where cells are walked document by document."""
 TOKENS_A_WORD_GROUP = 1 << 20
 """Where they are walked word by word, 16 groups do until each would be larger than this."""
-TOKENS_A_CELL = 512
+TOKENS_A_CELL = 256
 SMALL_SEQUENCE = 8192
 DRAWS_A_TOKEN = 0.25
 """The most gamma variates a token that cells may cost and still pay."""
@@ -79,6 +80,11 @@ class Dealer:
             0 if key is None else columns.sizes[plan.network.variables[key.name].range or ""] + bool(key.lag)
         )
         self.frequencies = np.zeros(1) if self.words is None else np.bincount(self.words, minlength=size)
+        links = plan.linked(sequence)
+        self.colour = (
+            _colour(*columns.neighbourhoods(links)) if links else np.zeros(len(self.lengths), np.int64)
+        )
+        self.colours = int(self.colour.max(initial=0)) + 1
         steps = [step for step in plan.passes if step.block.sequence == sequence and not step.sharing.serial]
         self.split = {name for step in steps for name, how in step.sharing.access.items() if how == "split"}
         shared: dict[str, list[Event]] = {}
@@ -103,7 +109,11 @@ class Dealer:
             return 1
         visits = tokens // (np.count_nonzero(self.lengths) * TOKENS_A_VISIT)
         visits = max(16, tokens // TOKENS_A_WORD_GROUP) if self.by_word else visits
-        count = min(max(int(visits), DEFAULT_GROUPS[0]), DEFAULT_GROUPS[-1], isqrt(tokens // TOKENS_A_CELL))
+        count = min(
+            max(int(visits), DEFAULT_GROUPS[0]),
+            DEFAULT_GROUPS[-1],
+            isqrt(tokens // self.colours // TOKENS_A_CELL) or 1,
+        )
         count = min(count, tokens // int(max(self.lengths.max(), self.frequencies.max())))
         return 1 << (count.bit_length() - 1)
 
@@ -130,10 +140,14 @@ class Dealer:
 
     def _document_groups(self, count: int) -> np.ndarray:
         ties = next((users for users in self.users.values() if users and len(users[1]) <= MOST_TIES), None)
-        if ties is None or len(self.sequence) == 1:
-            # Runs of neighbours keep a group's rows together in memory.
-            middles = np.cumsum(self.lengths) - self.lengths / 2
-            return np.asarray(np.minimum(middles * count // max(self.lengths.sum(), 1), count - 1), np.int64)
+        if ties is None or len(self.sequence) == 1 or self.colours > 1:
+            # Runs of neighbours within each colour keep a group's rows together in memory.
+            order, totals = np.argsort(self.colour, kind="stable"), np.bincount(self.colour, self.lengths)
+            middles = np.empty(len(order))
+            middles[order] = np.cumsum(self.lengths[order]) - self.lengths[order] / 2
+            middles -= (np.cumsum(totals) - totals)[self.colour]
+            groups = middles * count // np.maximum(totals, 1)[self.colour]
+            return np.asarray(np.minimum(groups, count - 1), np.int64)
         cluster = _clusters(self.lengths, *ties[1:], self.lengths.sum() / (2 * count))
         return np.asarray(_balance(np.bincount(cluster, self.lengths), count)[cluster])
 
@@ -160,8 +174,12 @@ class Dealer:
         word_groups = 1 if self.words is None else count
         word_group = _balance(self.frequencies, word_groups)
         # One sort of integers that hold the cell, the word's low bits and the position is the quickest.
-        shift = 64 - (count * word_groups - 1).bit_length()
-        keys = np.repeat((document_group * word_groups).astype(np.uint64) << shift, self.lengths)
+        total = self.colours * count * word_groups
+        require({"the cells": 32.0 * total}, "Use fewer groups.")
+        shift = 64 - (total - 1).bit_length()
+        keys = np.repeat(
+            ((self.colour * count + document_group) * word_groups).astype(np.uint64) << shift, self.lengths
+        )
         of_word = word_group.astype(np.uint64) << shift
         if self.by_word:
             of_word |= (np.arange(len(of_word), dtype=np.uint64) << 32) & np.uint64((1 << shift) - 1)
@@ -170,12 +188,12 @@ class Dealer:
             part += np.arange(start, start + len(part), dtype=np.uint64)
             part += 0 if self.words is None else of_word[self.words[start : start + CHUNK]]
         keys.sort()
-        firsts = np.arange(count * word_groups, dtype=np.uint64) << shift
+        firsts = np.arange(total, dtype=np.uint64) << shift
         order, cells = (
             keys.astype(np.uint32).view(np.int32),
             np.append(np.searchsorted(keys, firsts), len(keys)),
         )
-        streams = np.arange(count * word_groups, dtype=np.uint64)
+        streams = np.arange(total, dtype=np.uint64)
         return Dealing(cells, streams, count, word_groups, order, word_group)
 
 
@@ -190,6 +208,15 @@ def _balance(weights: np.ndarray, count: int) -> np.ndarray:
     groups = np.empty(len(weights), np.int64)
     groups[order] = chosen
     return groups
+
+
+def _colour(offsets: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Best-linked first, each document takes the first colour that no neighbour has."""
+    colours, starts, others = [-1] * (len(offsets) - 1), offsets.tolist(), neighbours.tolist()
+    for document in np.argsort(-np.diff(offsets), kind="stable").tolist():
+        taken = {colours[other] for other in others[starts[document] : starts[document + 1]]}
+        colours[document] = next(colour for colour in range(len(taken) + 1) if colour not in taken)
+    return np.array(colours, np.int64)
 
 
 def _clusters(lengths: np.ndarray, documents: np.ndarray, rows: np.ndarray, limit: float) -> np.ndarray:

@@ -73,6 +73,14 @@ class Columns:
             np.where(inside & (parents.take(near, mode="clip") == parents), near, -1) if len(near) else near
         )
 
+    def neighbourhoods(self, links: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's links in either direction: where they start, and the documents at their other end."""
+        sources = [self.corpus.ancestors(self.network.variables[name].sequence) for name in links]
+        targets = [self.corpus.values[name] for name in links]
+        here, there = np.concatenate(sources + targets), np.concatenate(targets + sources)
+        counts = np.bincount(here, minlength=len(self.corpus.ids))
+        return np.concatenate([[0], np.cumsum(counts)]), there[np.argsort(here, kind="stable")]
+
     def active(self, edge: Edge) -> np.ndarray:
         return self.of(event_of(edge).when, self.network.sequence_of(edge)) != 0
 

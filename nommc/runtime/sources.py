@@ -12,7 +12,7 @@ from nommc.network.expr import Leaf, Sequence
 from nommc.network.model import Edge, Group
 from nommc.plan.layout import Dim, Layout
 from nommc.runtime.cells import Dealing, one_cell
-from nommc.runtime.columns import Columns
+from nommc.runtime.columns import Columns, owners
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.geometry import Geometry
 from nommc.runtime.normal import Normal
@@ -88,6 +88,10 @@ class Sources:
     def word_groups(self, sequence: Sequence, dealt: bool) -> int:
         return self._schedule(sequence, dealt).word_groups
 
+    def rounds(self, sequence: Sequence, dealt: bool) -> int:
+        dealing = self._schedule(sequence, dealt)
+        return (len(dealing.cells) - 1) // max(dealing.document_groups, 1)
+
     def cells(self, sequence: Sequence, dealt: bool) -> np.ndarray:
         return self._schedule(sequence, dealt).cells
 
@@ -108,7 +112,13 @@ class Sources:
         return int(table in owned and ((rows := owned[table]) is None or not rows[1].all()))
 
     def regression(self, node: str, part: str) -> np.ndarray:
-        hyper = self.hypers[self.columns.network.nodes[node].prior or ""]
+        found = self.columns.network.nodes[node]
+        if part in ("offsets", "neighbours", "weights"):
+            offsets, neighbours = self.columns.neighbourhoods([found.edges[0].output])
+            lengths = np.maximum(self.lengths(self.columns.network.variables[found.over or ""].sequence), 1)
+            weights = 1 / lengths[owners(offsets)] / lengths[neighbours]
+            return {"offsets": offsets, "neighbours": neighbours, "weights": weights}[part]
+        hyper = self.hypers[found.prior or ""]
         assert isinstance(hyper, Regression)
         return hyper.part(part)
 

@@ -25,6 +25,25 @@ class Members:
 
 
 @dataclass(frozen=True)
+class Field:
+    """A structured term: columns of a design whose coefficients are tied to each other. Plain JSON data."""
+
+    name: str
+    kind: str
+    """rw1, rw2, group or graph."""
+    start: int
+    size: int
+    precision: float | None
+    """Of its ties, at the start; None for the default."""
+    learn: str
+    positions: list[float] = field(default_factory=list)
+    """Of a random walk's levels, rising."""
+    edges: list[list[float]] = field(default_factory=list)
+    """A graph's pairs of levels, each with its weight."""
+    shrink: float = 1.0
+
+
+@dataclass(frozen=True)
 class Design:
     """The distinct rows of a design matrix, on the user's scale, and which one each document has."""
 
@@ -33,6 +52,7 @@ class Design:
     matrix: Any
     """A SciPy CSR array of patterns by terms. The first term is the intercept."""
     terms: tuple[str, ...]
+    fields: tuple[Field, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -14,14 +15,17 @@ from scipy import sparse
 
 from nommc.data import limits, ragged
 from nommc.data.cells import Label, entries, is_missing, sort_labels, to_label
-from nommc.data.corpus import Design
-from nommc.data.formula import BASES, ELEMENTWISE, Expression, parse_formula
+from nommc.data.corpus import Design, Field
+from nommc.data.factors import Factor, Features, Levels, features_of, holds_several
+from nommc.data.formula import BASES, ELEMENTWISE, STRUCTURED, Expression, parse_formula
 from nommc.data.messages import BadCell, blaming, counted, nearest, show, some
-from nommc.data.numeric import as_number, decimal_mark, is_absent, to_number
+from nommc.data.numeric import as_number, decimal_mark, is_absent, is_date, to_number
 from nommc.data.table import Table
 from nommc.errors import DataError
 
 INTERCEPT = "Intercept"
+MOST_POINTS, EVEN_POINTS = 400, 101
+"""A curve is drawn through a column's own values if they are few enough, or else through even ones."""
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+\.?"
 _LOCAL_DATE = re.compile(
     rf"(?:\d{{1,4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]|{_MONTH} \d\d?,? )\d{{2,4}}(?:[ T].*)?"
@@ -29,30 +33,30 @@ _LOCAL_DATE = re.compile(
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s?-?[0-9][0-9.,]*\s?[%$€£¥]?\)?")
 
 
-@dataclass(frozen=True)
-class _Factor:
-    """A factor's distinct rows, and which one each document has."""
-
-    rows: np.ndarray
-    matrix: Any
-    names: list[str]
-    reduced_names: list[str] | None = None
-    """For levels: the names of the columns that are left without the first level."""
-
-
-def build_design(table: Table, state: dict[str, Any], decimal: str | None, *, new: bool) -> Design:
-    """The design of `state["formula"]`. Training fills the state, and new documents reuse it."""
+def build_design(table: Table, state: dict[str, Any], decimal: str | None, *, new: bool, averaged: Collection[str] = ()) -> Design:
+    """The design of `state["formula"]`. Training fills the state, and new documents reuse it.
+    The factors in `averaged` are not read, and have their mean over the training documents."""
     formula = parse_formula(state["formula"])
     context = f"cannot build the design {show(state['formula'])}"
     with blaming(context), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        evaluator = _Evaluator(
-            table, state.setdefault("columns", {}), state.setdefault("calls", {}), decimal, new
-        )
-        factors = [evaluator.factor(expression) for expression in formula.factors]
+        columns, calls, grids, means = (state.setdefault(key, {}) for key in ("columns", "calls", "grids", "means"))
+        evaluator = _Evaluator(table, columns, calls, grids, decimal, new)
+        factors = [
+            _averaged(len(table), *means[each.text]) if each.text in averaged else evaluator.factor(each)
+            for each in formula.factors
+        ]
+        for expression, factor in zip(formula.factors, () if new else factors, strict=False):
+            shares = np.bincount(factor.rows, minlength=factor.matrix.shape[0]) / len(table)
+            means[expression.text] = [(shares @ factor.matrix).tolist(), factor.reduced_names is not None]
         design = _assemble(_expand(formula.algebra) if factors else [], factors, len(table))
     if not np.isfinite(design.matrix.data).all():
         raise DataError(f"{context}: a product of its columns is too large")
     return design
+
+
+def _averaged(documents: int, mean: list[float], has_reference: bool) -> Factor:
+    names = [""] * len(mean)
+    return Factor(np.zeros(documents, np.int64), sparse.csr_array([mean]), names, names[1:] if has_reference else None)
 
 
 def _expand(algebra: str) -> list[tuple[int, ...]]:
@@ -64,14 +68,19 @@ def _expand(algebra: str) -> list[tuple[int, ...]]:
     return list(filter(None, found))
 
 
-def _assemble(terms: list[tuple[int, ...]], factors: list[_Factor], documents: int) -> Design:
+def _assemble(terms: list[tuple[int, ...]], factors: list[Factor], documents: int) -> Design:
     pattern, first = np.zeros(documents, np.int64), np.zeros(1, np.int64)
     for number in sorted({number for term in terms for number in term}):
         keys = pattern * factors[number].matrix.shape[0] + factors[number].rows
         _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
     present = {frozenset(), *map(frozenset, terms)}
     blocks, names = [sparse.csr_array(np.ones((len(first), 1)))], [INTERCEPT]
+    fields = []
     for term in terms:
+        for field in filter(None, (factors[number].field for number in term)):
+            if len(term) > 1:
+                raise DataError(f"{field['name']} cannot be part of an interaction; a spline, bs(), can")
+            fields.append(Field(start=len(names), size=len(factors[term[0]].names), **field))
         block, parts = blocks[0], []
         for number in term:
             factor = factors[number]
@@ -87,7 +96,7 @@ def _assemble(terms: list[tuple[int, ...]], factors: list[_Factor], documents: i
         limits.at_most(sum(block.nnz for block in blocks), limits.DESIGN_ENTRIES, "entries in the design")
     matrix = sparse.csr_array(sparse.hstack(blocks, format="csr"))
     matrix.sum_duplicates()
-    return Design(pattern.astype(np.int32), matrix, tuple(names))
+    return Design(pattern.astype(np.int32), matrix, tuple(names), tuple(fields))
 
 
 def _row_products(left: Any, right: Any) -> Any:
@@ -110,20 +119,54 @@ class _Evaluator:
     """Whether each column held numbers in training."""
     calls: dict[str, Any]
     """Each factor's levels or knots, and each centring's mean."""
+    grids: dict[str, Any]
+    """The values of each column that a curve goes through, and whether they are dates."""
     decimal: str | None
     new: bool
 
-    def factor(self, expression: Expression) -> _Factor:
-        if expression.function == "C":
-            (operand,) = expression.operands
-            values = self._labels(operand.column) if operand.column else self._numbers(operand).tolist()
-            return self._levels(expression, [to_label(value) for value in values])
+    def factor(self, expression: Expression) -> Factor:
+        if expression.function in ("C", "seasonal"):
+            operand, period = expression.operands[0], dict(expression.settings).get("period")
+            if period:
+                return self._levels(expression, list(map(to_label, self._numbers(operand) % period)))
+            return self._levels(expression, self._labels_of(operand))
+        if expression.function in (*STRUCTURED, "multi") or self._is_multiple(expression.column):
+            return self._structured(expression)
         if expression.column and not self._is_numeric(expression.column):
             return self._levels(expression, self._labels(expression.column))
         if expression.function in BASES:
             return self._basis(expression)
         distinct, rows = np.unique(self._numbers(expression), return_inverse=True)
-        return _Factor(rows, sparse.csr_array(distinct[:, None]), [expression.text])
+        return Factor(rows, sparse.csr_array(distinct[:, None]), [expression.text])
+
+    def _structured(self, expression: Expression) -> Factor:
+        kind, operand = expression.function, (*expression.operands, expression)[0]
+        levels = Levels(self.table, self.calls, expression.text, dict(expression.settings), self.new)
+        if kind in ("rw1", "rw2"):
+            values = self._numbers(operand)
+            return levels.walk(kind, values, self.grids.get(operand.text, {}).get("dates", False))
+        if kind == "chain":
+            return levels.chain([] if self.new else self._labels_of(operand))
+        if kind == "graph":
+            listed = expression.operands[1].column or ""
+            lacking = self.new and not self.table.find(listed)
+            around = [()] * len(self.table) if lacking else self._features(listed)
+            return levels.graph(self._labels_of(operand), around)
+        if kind == "multi" or self._is_multiple(operand.column):
+            return levels.features(self._features(operand.column or ""), kind == "group")
+        return levels.features([((label, 1.0),) for label in self._labels_of(operand)], grouped=True)
+
+    def _is_multiple(self, name: str | None) -> bool:
+        """Whether some training document has several values in the column, as authors and tags do."""
+        if name and (key := f"{name} has several") not in self.calls:
+            self.calls[key] = not self.new and any(self.table.each(self._column(name), holds_several))
+        return bool(name and self.calls[key])
+
+    def _features(self, name: str) -> list[Features]:
+        return list(self.table.each(self._column(name), features_of))
+
+    def _labels_of(self, operand: Expression) -> list[Label]:
+        return self._labels(operand.column) if operand.column else list(map(to_label, self._numbers(operand)))
 
     def _column(self, name: str) -> str:
         column = self.table.find(name)
@@ -133,7 +176,10 @@ class _Evaluator:
         return column
 
     def _labels(self, name: str) -> list[Label]:
-        return list(self.table.each(self._column(name), lambda cell: to_label(_covariate(cell))))
+        labels = list(self.table.each(self._column(name), lambda cell: to_label(_covariate(cell))))
+        if not self.new and name not in self.grids and len(set(labels)) <= MOST_POINTS:
+            self.grids[name] = {"values": list(sort_labels(labels, from_text=self.table.untyped))}
+        return labels
 
     def _is_numeric(self, name: str) -> bool:
         """Whether most cells are meant as numbers. A stray word among them is then an error, not a level."""
@@ -155,7 +201,13 @@ class _Evaluator:
                 )
             return to_number(value, mark)
 
-        return np.fromiter(self.table.each(column, read), np.float64, len(self.table))
+        values = np.fromiter(self.table.each(column, read), np.float64, len(self.table))
+        if not self.new:
+            grid = np.unique(values)
+            grid = grid if len(grid) <= MOST_POINTS else np.linspace(grid[0], grid[-1], EVEN_POINTS)
+            dates = is_date(_covariate(self.table.columns[column][0]))
+            self.grids[name] = {"values": list(map(to_label, grid)), "dates": dates}
+        return values
 
     def _numbers(self, expression: Expression) -> np.ndarray:
         values = np.broadcast_to(self._compute(expression), len(self.table)).astype(np.float64)
@@ -183,7 +235,7 @@ class _Evaluator:
         centre, spread = self.calls.setdefault(expression.text, [float(np.mean(values[0])), spread])
         return (values[0] - centre) / spread
 
-    def _levels(self, expression: Expression, labels: list[Label]) -> _Factor:
+    def _levels(self, expression: Expression, labels: list[Label]) -> Factor:
         name, listed = expression.text, dict(expression.settings).get("levels")
         levels = self.calls.setdefault(
             name, listed or list(sort_labels(labels, from_text=self.table.untyped))
@@ -202,9 +254,9 @@ class _Evaluator:
             )
         matrix = sparse.eye_array(len(levels) + 1, len(levels), format="csr")
         names = [f"{name}[{level}]" for level in levels]
-        return _Factor(rows, matrix, names, [f"{name}[T.{level}]" for level in levels[1:]])
+        return Factor(rows, matrix, names, [f"{name}[T.{level}]" for level in levels[1:]])
 
-    def _basis(self, expression: Expression) -> _Factor:
+    def _basis(self, expression: Expression) -> Factor:
         from formulaic.transforms import TRANSFORMS
 
         name, settings = expression.text, dict(expression.settings)
@@ -238,7 +290,7 @@ class _Evaluator:
         dense = np.column_stack(list(basis.values())) if isinstance(basis, dict) else basis
         self._check_finite(expression, np.isfinite(dense).all(axis=1))
         _, first, rows = np.unique(values, return_index=True, return_inverse=True)
-        return _Factor(
+        return Factor(
             rows, sparse.csr_array(dense[first]), [f"{name}[{i + 1}]" for i in range(dense.shape[1])]
         )
 

@@ -14,6 +14,12 @@ from nommc.data import limits
 from nommc.data.messages import nearest, show
 from nommc.errors import DataError
 
+
+def _months(days: np.ndarray) -> np.ndarray:
+    """Whole months since 1970, of dates as they are read: days since then."""
+    return np.floor(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
 ELEMENTWISE: dict[str, Any] = {
     "I": np.positive,
     "abs": np.abs,
@@ -23,10 +29,19 @@ ELEMENTWISE: dict[str, Any] = {
     "log2": np.log2,
     "log10": np.log10,
     "log1p": np.log1p,
+    "year": lambda days: _months(days) // 12 + 1970,
+    "month": lambda days: _months(days) % 12 + 1,
+    "weekday": lambda days: (np.floor(days) + 3) % 7 + 1,
 }
+_TIED = ("precision", "learn")
+STRUCTURED = {
+    **dict.fromkeys(("rw1", "rw2", "group"), _TIED),
+    **dict.fromkeys(("graph", "chain"), (*_TIED, "shrink")),
+}
+LEVELS = {"C": ("levels",), "seasonal": ("period", "levels"), "multi": ("least",), **STRUCTURED}
 _SPLINE = ("df", "knots", "lower_bound", "upper_bound")
 BASES = {"bs": ("df", "knots", "degree", *_SPLINE[2:]), "cr": _SPLINE, "cc": _SPLINE, "poly": ("degree",)}
-SETTINGS = {"C": ("levels",), "scale": (), "center": (), **BASES, **dict.fromkeys(ELEMENTWISE, ())}
+SETTINGS = {**LEVELS, "scale": (), "center": (), **BASES, **dict.fromkeys(ELEMENTWISE, ())}
 """Each function's arguments after the first."""
 OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
@@ -174,16 +189,26 @@ class _Parser:
         if name not in SETTINGS:
             known = f"A formula can call {', '.join(SETTINGS)}"
             raise self._refuse(f"{name} is not a documented term.{nearest(name, SETTINGS)} {known}")
-        if depth and (name == "C" or name in BASES):
+        if depth and (name in LEVELS or name in BASES):
             raise self._refuse(f"{name} makes several columns, so it cannot be inside another function")
-        allowed = SETTINGS[name]
-        given = dict(zip(allowed, node.args[1:], strict=False)) | {str(k.arg): k.value for k in node.keywords}
-        if len(given) != len(node.args) - 1 + len(node.keywords) or not set(given) <= set(allowed):
+        allowed, operands, rest = SETTINGS[name], [operand], node.args[1:]
+        if name == "graph":
+            if not rest:
+                raise self._refuse("graph takes a column of levels, and a column that lists their neighbours")
+            operands.append(self._expression(rest.pop(0), depth + 1))
+        if name in ("graph", "multi") and not operands[-1].column:
+            raise self._refuse(f"{name} needs a column of lists, and not {show(operands[-1].text)}")
+        given = dict(zip(allowed, rest, strict=False)) | {str(k.arg): k.value for k in node.keywords}
+        if len(given) != len(rest) + len(node.keywords) or not set(given) <= set(allowed):
             raise self._refuse(f"{name} takes a column" + f", and then {', '.join(allowed)}" * bool(allowed))
         settings = tuple((key, self._setting(key, value)) for key, value in given.items())
-        return Expression(self._show(node), function=name, operands=(operand,), settings=settings)
+        return Expression(self._show(node), function=name, operands=tuple(operands), settings=settings)
 
     def _setting(self, key: str, node: ast.expr) -> Any:
+        if key == "learn":
+            if (way := self._show(node).strip("'")) not in ("scalar", "vector", "none"):
+                raise self._refuse(f"learn must be scalar, vector or none, and not {show(way)}")
+            return way
         if isinstance(node, ast.List | ast.Tuple) != (key in ("knots", "levels")):
             raise self._refuse(f"{key} must be {'a list' if key in ('knots', 'levels') else 'a number'}")
         parts = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
@@ -191,6 +216,8 @@ class _Parser:
         kinds = {"df": (int,), "degree": (int,), "levels": (int, float, str)}.get(key, (int, float))
         if len(values) != len(parts) or not all(type(value) in kinds for value in values):
             raise self._refuse(f"{key} cannot be {show(self._show(node))}")
+        if key in ("precision", "shrink", "period", "least") and not 1e-6 <= values[0] <= 1e12:
+            raise self._refuse(f"{key} must be from 1e-06 to 1e+12")
         if key in ("df", "degree", "knots"):
             size = len(values) if key == "knots" else values[0]
             if not 0 < size <= limits.SPLINE_COLUMNS:

@@ -59,6 +59,10 @@ def as_number(cell: Any, mark: str = ".") -> float | None:
     return _NAMED.get(text.lower(), _written(text, mark))
 
 
+def is_date(cell: Any) -> bool:
+    return isinstance(cell, datetime.date | np.datetime64) or bool(_ISO_DATE.match(str(cell).strip()))
+
+
 def _days(text: str) -> float | None:
     try:
         moment = datetime.datetime.fromisoformat(text)

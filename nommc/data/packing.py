@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nommc.data import limits, ragged, roles
-from nommc.data.corpus import Corpus, Design, Members
+from nommc.data.corpus import Corpus, Design, Field, Members
 from nommc.data.messages import blaming, show
 from nommc.data.recipe import Recipe
 from nommc.errors import DataError
@@ -25,6 +25,7 @@ def pack(corpus: Corpus) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "ids": list(corpus.ids),
         "labels": {k: list(v) for k, v in corpus.labels.items() if k != DOCUMENT_RANGE or v != corpus.ids},
         "terms": {name: list(design.terms) for name, design in corpus.designs.items()},
+        "fields": {name: [vars(field) for field in design.fields] for name, design in corpus.designs.items()},
         "recipe": dict(corpus.recipe),
         "notices": list(corpus.notices),
     }
@@ -64,6 +65,7 @@ def unpack(network: Network, header: Mapping[str, Any], arrays: Mapping[str, np.
             designs={
                 item.name: _design(
                     _listed(header["terms"][item.name]),
+                    tuple(Field(**field) for field in header["fields"][item.name]),
                     *(array("design", item.name, part) for part in ("pattern", *_MATRIX_PARTS)),
                 )
                 for item in items
@@ -81,11 +83,11 @@ def _listed(values: Any) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _design(terms: tuple[str, ...], pattern: np.ndarray, *parts: np.ndarray) -> Design:
+def _design(terms: tuple[str, ...], fields: tuple[Field, ...], pattern: np.ndarray, *parts: np.ndarray) -> Design:
     from scipy.sparse import csr_array
 
     _check_rows("a design", len(terms), *parts)  # SciPy's own routines trust these arrays too
-    return Design(pattern, csr_array(parts, shape=(len(parts[-1]) - 1, len(terms))), terms)
+    return Design(pattern, csr_array(parts, shape=(len(parts[-1]) - 1, len(terms))), terms, fields)
 
 
 def validate(network: Network, corpus: Corpus, *, new: bool = False) -> None:
@@ -228,3 +230,21 @@ def _check_design(corpus: Corpus, name: str) -> None:
     _check_indices(f"the patterns of {name}", design.pattern, shape[0])
     intercept = matrix.data[matrix.indices == 0]
     _require(len(intercept) == shape[0] and (intercept == 1).all(), f"{name} must start with an intercept")
+    end = 1
+    for field in design.fields:
+        _require(_is_sound(field) and end <= field.start <= width - field.size, f"{name} has a faulty field")
+        end = field.start + field.size
+
+
+def _is_sound(field: Field) -> bool:
+    edges, gaps = np.array(field.edges, float).reshape(-1, 3), np.diff(np.array(field.positions, float))
+    positive = np.concatenate([edges[:, 2], gaps, [field.size, field.shrink, field.precision or 1]])
+    return bool(
+        type(field.start) is type(field.size) is int
+        and isinstance(field.name, str)
+        and field.kind in ("rw1", "rw2", "group", "graph")
+        and field.learn in ("scalar", "none", "vector" if field.positions else "none")
+        and len(field.positions) == field.size * field.kind.startswith("rw")
+        and ((positive > 0) & np.isfinite(positive)).all()
+        and ((edges[:, :2] >= 0) & (edges[:, :2] < field.size)).all()
+    )

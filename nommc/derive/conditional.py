@@ -14,13 +14,14 @@ from nommc.derive.events import TRUE, Block, Event, events_of
 from nommc.network.expr import Expr, Var
 from nommc.network.model import Network
 
-Role = Literal["count", "total", "given", "share", "density"]
+Role = Literal["count", "total", "given", "share", "density", "chance"]
 ROLES: dict[str, tuple[Role, ...]] = {
     "multinomial": ("count", "total"),
     "given": ("given",),
     "empirical": ("share",),
     "normal": ("density",),
 }
+EXPLICIT: tuple[Role, ...] = ("chance",)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Factor:
     """One event's part in the weight, and 1 where the event does not happen.
 
     count: n[row, outcome] + a[outcome]; total: 1 / (n[row] + sum of a); given: the member's weight;
-    share: the outcome's share of the document; density: the row's Student-t predictive.
+    share: the outcome's share of the document; density: the row's Student-t predictive;
+    chance: the outcome's probability in a row that is not integrated out.
     """
 
     role: Role
@@ -94,7 +96,7 @@ def derive(network: Network, block: Block) -> Conditional:
     sequential = any(event.below for event in events) or any(_rivals(event, normal) for event in normal)
     terms: list[Term] = []
     for index, event in enumerate(scored):
-        for role in ROLES[network.nodes[event.node].kind]:
+        for role in EXPLICIT if network.is_explicit(event.node) else ROLES[network.nodes[event.node].kind]:
             counted = role in ("count", "total")
             factor = Factor(role, event, _rivals(event, scored[:index]) if counted else ())
             if block.within(factor.exprs()) or (sequential and _meets_a_change(block, factor, scored)):

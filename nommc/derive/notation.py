@@ -85,7 +85,7 @@ class Writer:
     def q(self, node: Node, edges: list[Edge]) -> str:
         """One factor of the q-product. Edges that read one row pool their outcomes."""
         style, event = self.style, event_of(edges[0])
-        if node.kind == "given":
+        if node.kind == "given" or self.network.is_explicit(node.name):
             return self.when(style.indexed(style.name(node.name), self.exprs(event.axes)), event.when)
         outcomes = style.pick(" ⊕ ", " \\oplus ").join(style.name(edge.output) for edge in edges)
         if node.kind in REGRESSIONS:
@@ -141,7 +141,7 @@ class Writer:
     def event(self, factors: list[Factor]) -> str:
         style, event = self.style, factors[0].event
         node, role = self.network.nodes[event.node], factors[0].role
-        if role == "given":
+        if role in ("given", "chance"):
             text = style.indexed(style.name(node.name), self.exprs(event.axes))
         elif role == "share":
             text = style.ratio(
@@ -198,7 +198,8 @@ def q_product(network: Network, style: Notation) -> str:
         by_condition: dict[Expr | None, list[Edge]] = {}
         for edge in node.edges:
             by_condition.setdefault(edge.when, []).append(edge)
-        factors += [writer.q(node, edges) for edges in by_condition.values()]
+        pooled = [[edge] for edge in node.edges] if network.is_explicit(node.name) else by_condition.values()
+        factors += [writer.q(node, edges) for edges in pooled]
     hidden = tuple(variable.name for variable in network.hidden)
     return f"{writer.head(hidden)} " + style.pick(" ", " \\, ").join(factors)
 

@@ -137,6 +137,8 @@ class Weigher:
                 f"{fields.members(event.node, 'weights')}[{self.scope.slot(event.outcome)}]"
             )
         table = fields.plan.tables[event.node]
+        if factor.role == "chance":
+            return "times", self._load(table, "prior", event)
         if factor.role == "share":
             over = self.scope.network.nodes[event.node].over or ""
             length, tally = self._length(over), fields.tally(over)

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from nommc.network.expr import DOCUMENT, DOCUMENTS, Expr, Selector, Sequence, Size, Var, leaves
 from nommc.network.fold import Reader, guarded
-from nommc.network.model import REGRESSIONS, Edge, Family, Group, NodeKind
+from nommc.network.model import DESIGNED, REGRESSIONS, Edge, Family, Group, NodeKind
 from nommc.network.priors import Declared
 from nommc.network.scope import NODE, PRIOR, SET, RefusedError, Scope
 from nommc.network.show import show
@@ -182,7 +182,7 @@ class Lines:
     def _family(self, line: tree.NetworkLine, kind: NodeKind) -> Family | None:
         if kind in ("given", "empirical"):
             return None
-        allowed = cast(tuple[Family, ...], ("dirichlet", "dmr") if kind == "multinomial" else (kind,))
+        allowed = cast(tuple[Family, ...], ("dirichlet", *DESIGNED) if kind == "multinomial" else (kind,))
         if not line.prior or line.prior.name.text not in self.priors:
             return allowed[0]
         family = self.priors[line.prior.name.text].family
@@ -269,7 +269,7 @@ class Lines:
     ) -> tuple[Group, ...]:
         if not line.prior:
             return ()
-        if family == "dmr" and DOCUMENT not in row:
+        if family in DESIGNED and DOCUMENT not in row:
             raise self.scope.refuse(line.prior.name, "dmr-row")
         if line.prior.indices and family != "dirichlet":
             raise self.scope.refuse(tree.head(line.prior.indices[0]), "no-groups", family=family)

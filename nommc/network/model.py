@@ -9,10 +9,12 @@ from typing import Literal
 from nommc.network.expr import Expr, Sequence, Var, leaves
 
 DataKind = Literal["words", "labels", "set", "real", "links", "design"]
-Family = Literal["dirichlet", "dmr", "normal", "linear", "logistic", "relation"]
+Family = Literal["dirichlet", "dmr", "logistic_normal", "normal", "linear", "logistic", "relation"]
 NodeKind = Literal["multinomial", "given", "empirical", "normal", "linear", "logistic", "relation"]
 
 DOCUMENT_RANGE = "M"
+DESIGNED = ("dmr", "logistic_normal")
+"""The families that regress a node's rows on a design."""
 REGRESSIONS = ("linear", "logistic", "relation")
 
 
@@ -140,6 +142,11 @@ class Network:
 
     def emitters(self, variable: str) -> tuple[Edge, ...]:
         return tuple(edge for edge in self.edges if edge.output == variable)
+
+    def is_explicit(self, node: str) -> bool:
+        """Whether the node's rows are part of the state, and not integrated out."""
+        prior = self.priors.get(self.nodes[node].prior or "") if node in self.nodes else None
+        return prior is not None and prior.family == "logistic_normal"
 
     def sequence_of(self, edge: Edge) -> Sequence:
         return self.variables[edge.output].sequence

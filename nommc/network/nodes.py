@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from nommc.network.expr import DOCUMENT, DOCUMENTS, Expr, Position, Selector, Var
 from nommc.network.lines import Draw
-from nommc.network.model import REGRESSIONS, Node, Prior
+from nommc.network.model import DESIGNED, REGRESSIONS, Node, Prior
 from nommc.network.priors import Declared
 from nommc.network.ranges import Ranges
 from nommc.network.scope import PRIOR, Scope
@@ -52,7 +52,7 @@ def _difference(first: Draw, other: Draw) -> str | None:
         return "its prior's groups"
     if first.within != other.within:
         return "the set after 'in'"
-    if (first.within or first.family == "dmr") and a.index(DOCUMENT) != b.index(DOCUMENT):
+    if (first.within or first.family in DESIGNED) and a.index(DOCUMENT) != b.index(DOCUMENT):
         return "the place of m in its row"
     return None
 
@@ -92,7 +92,7 @@ def _same_groups(first: Draw, other: Draw, ranges: Ranges) -> bool:
 
 
 def _check_shared_prior(scope: Scope, first: Draw, other: Draw, name: tree.Name, ranges: Ranges) -> None:
-    if first.kind in REGRESSIONS or other.kind in REGRESSIONS:
+    if first.kind in REGRESSIONS or other.kind in REGRESSIONS or first.family == "logistic_normal":
         scope.report.add(name, "prior-regression", other=first.edge.node)
     elif not ranges.same(first.edge.output, other.edge.output):
         scope.report.add(name, "prior-shared", other=first.edge.node, what="outcomes")

@@ -5,20 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from nommc.network.model import Family, Prior
+from nommc.network.model import DESIGNED, Family, Prior
 from nommc.network.scope import DESIGN, PRIOR, RefusedError, Scope
 from nommc.syntax import limits, tree
 
 _PARAMETERS: dict[str, dict[str, float | None]] = {
     "dirichlet": {"start": None, "learn": None},
     "dmr": {"design": None, "sigma": 1.0, "start": None},
+    "logistic_normal": {"design": None, "kappa": 1.0, "sigma": 1.0, "covariance": None},
     "normal": {"mean": None, "kappa": 0.01, "shape": 1.0, "scale": None},
     "linear": {"sigma": 10.0},
     "logistic": {"sigma": 10.0},
     "relation": {"penalty": 1.0},
 }
 """Each family's arguments in order, with the defaults that depend on neither the node nor the data."""
-_UNSUPPORTED = ("logistic_normal",)
+_COVARIANCES = ("fixed", "full")
 _LEARN = ("vector", "scalar", "none")
 
 
@@ -53,6 +54,10 @@ def _setting(scope: Scope, key: str, value: tree.Token) -> float | str:
         if value.text not in known:
             raise scope.unknown(value, "a way to learn" if key == "learn" else "a design in 'data'", known)
         return value.text
+    if key == "covariance":
+        if value.text not in _COVARIANCES:
+            raise scope.unknown(value, "a kind of covariance", _COVARIANCES)
+        return float(value.text == "full")
     low = -limits.LARGEST_SETTING if key == "mean" else limits.SMALLEST_SETTING
     if not isinstance(value, tree.Number) or not low <= float(value.text) <= limits.LARGEST_SETTING:
         raise scope.refuse(value, "setting", setting=key, low=low, high=limits.LARGEST_SETTING)
@@ -74,8 +79,6 @@ def _keyword(scope: Scope, line: tree.PriorLine, place: int) -> str:
 
 def _declared(scope: Scope, line: tree.PriorLine) -> Declared:
     family = line.family.text
-    if family in _UNSUPPORTED:
-        raise scope.refuse(line.family, "unsupported")
     if family not in _PARAMETERS:
         raise scope.unknown(line.family, "a family of priors", _PARAMETERS)
     settings, faulty = {}, False
@@ -89,7 +92,7 @@ def _declared(scope: Scope, line: tree.PriorLine) -> Declared:
             faulty = True
     if faulty:
         raise RefusedError
-    if family == "dmr" and "design" not in settings:
+    if family in DESIGNED and "design" not in settings:
         raise scope.refuse(line.family, "design-missing")
     return Declared(cast(Family, family), settings)
 

@@ -205,7 +205,7 @@ def _with_prior(network: Network, table: Table, facts: Facts) -> Table:
     node = network.nodes[table.name]
     prior, output = network.priors[node.prior or ""], network.outcome(node)
     groups = node.groups
-    if prior.name in facts.seeded or network.ranges[output.range or ""].per:
+    if prior.name in facts.seeded or network.is_explicit(node.name) or network.ranges[output.range or ""].per:
         groups = tuple(Group(axis) for axis in range(table.outcome))
     elif prior.design:
         groups = (Group(table.document_axis or 0, Var(prior.design)),)

@@ -21,9 +21,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
+from cffi import FFI
 
 from nommc.errors import BuildError
 
@@ -54,6 +56,17 @@ def build(files: Mapping[str, str]) -> Path:
         raise BuildError(
             f"cannot build in {folder}: {error.strerror or error}. Set NOMMC_CACHE to another folder."
         ) from error
+
+
+def open_library(library: Path, declarations: str) -> tuple[Any, Any]:
+    ffi = FFI()
+    ffi.cdef(declarations)
+    try:
+        return ffi, ffi.dlopen(str(library))
+    except OSError as error:
+        raise BuildError(
+            f"cannot load {library}: {error}. Set NOMMC_CACHE to a folder that allows it."
+        ) from None
 
 
 def cache_folder() -> Path:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cffi import FFI
 
 from nommc.derive.events import tally_of
 from nommc.emit.fields import Field, role_type, state_type
 from nommc.emit.kernel import emit
-from nommc.errors import BuildError
 from nommc.network.expr import Leaf, Sequence
 from nommc.plan.planner import Plan
-from nommc.runtime.build import build
+from nommc.runtime.build import build, open_library
 from nommc.runtime.columns import Columns
 from nommc.runtime.geometry import Geometry
+from nommc.runtime.logistic_normal import LogisticNormal
+from nommc.runtime.regressed import Regressed
 from nommc.runtime.memory import LINE, allocate, require
 from nommc.runtime.sources import Sources
 
@@ -36,14 +36,7 @@ void nomm_sweep(const Chain *, int);
 
 @lru_cache(maxsize=64)
 def _load(library: Path, members: str) -> tuple[Any, Any]:
-    ffi = FFI()
-    ffi.cdef(f"typedef struct {{ {members} }} Chain; {INTERFACE}")
-    try:
-        return ffi, ffi.dlopen(str(library))
-    except OSError as error:
-        raise BuildError(
-            f"cannot load {library}: {error}. Set NOMMC_CACHE to a folder that allows it."
-        ) from None
+    return open_library(library, f"typedef struct {{ {members} }} Chain; {INTERFACE}")
 
 
 def most_candidates(plan: Plan, columns: Columns) -> int:
@@ -93,6 +86,11 @@ class Chain:
         self._bind("control", ("workspace",), allocate((self.threads * each // 8,), "float64"))
         self.control("workspace_bytes", each)
         self.control("seed", seed)
+        self.seed, self.latest = seed, 0
+        """With the number of the latest sweep, the seed fixes what is drawn after it."""
+        for hyper in sources.hypers.values():
+            if isinstance(hyper, Regressed):
+                hyper.threads = threads
         self.stored = {v.name: self._arrays["state", (v.name,)] for v in plan.network.hidden}
         """The hidden variables as the kernel holds them."""
 
@@ -168,8 +166,28 @@ class Chain:
         self._library.nomm_recount(self._struct)
 
     def sweep(self, number: int) -> None:
+        """Sweep 0 is a climb's, and leaves the logits of logistic-normal nodes alone."""
+        self.latest = number
+        if number:
+            self.redraw_logits(number)
         self.control("sweep", number)
         self._library.nomm_sweep(self._struct, self.threads)
+
+    def explicit(self) -> Iterator[tuple[LogisticNormal, np.ndarray]]:
+        """Each logistic-normal prior, with its node's counts."""
+        for hyper in self.sources.hypers.values():
+            if isinstance(hyper, LogisticNormal):
+                yield hyper, hyper.counts_of(self.array(hyper.geometry.table.name, "counts"))
+
+    def redraw_logits(self, sweep: int, steps: int = 1) -> None:
+        for number, (prior, counts) in enumerate(self.explicit()):
+            prior.redraw(counts, self.seed, sweep, number, steps)
+            for array in self.arrays(prior.geometry.table.name, "prior"):
+                prior.fill(array)
+
+    def random(self, purpose: int) -> np.random.Generator:
+        """For what Python draws after the latest sweep."""
+        return np.random.default_rng([self.seed, self.latest, purpose])
 
     def shares(self, variable: str) -> np.ndarray:
         """Each document's shares of a variable that a regression or an empirical node reads."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nommc.runtime.chain import Chain
-from nommc.runtime.evidence import Snapshot
+from nommc.runtime.evidence import Snapshot, draw_regressions
 from nommc.runtime.optimise import Abandoned, Stopped
 
 INTERVAL = 10
@@ -85,6 +85,8 @@ class Driver:
             chain.sweep(number)
             if stopped():
                 raise Abandoned
+            if self.learn and number >= FIRST_LEARNING:
+                draw_regressions(chain, stopped)
             if number % INTERVAL == 0:
                 snapshot = Snapshot(chain)
                 if self.learn and number >= FIRST_LEARNING:

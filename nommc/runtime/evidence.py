@@ -8,10 +8,18 @@ from nommc.network.expr import DOCUMENT
 from nommc.network.model import Node
 from nommc.runtime.chain import Chain
 from nommc.runtime.dirichlet import Dirichlet, Evidence
+from nommc.runtime.dmr import Dmr
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.normal import Normal
 from nommc.runtime.optimise import Stopped
 from nommc.runtime.priors import nodes_of
 from nommc.runtime.regression import Regression
+
+
+def draw_regressions(chain: Chain, stopped: Stopped) -> None:
+    """Logistic-normal regressions are conjugate, so they are drawn after every sweep."""
+    for number, (prior, counts) in enumerate(chain.explicit()):
+        prior.draw(counts, chain.random(2 * number + 1), stopped)
 
 
 class Snapshot:
@@ -24,13 +32,15 @@ class Snapshot:
                 geometry, sources.dirichlet(name), chain.array(name, "counts"), chain.array(name, "totals")
             )
             for name, geometry in sources.geometries.items()
-            if geometry.table.kind == "multinomial"
+            if geometry.table.kind == "multinomial" and not self.network.is_explicit(name)
         }
 
     def learn(self, stopped: Stopped) -> None:
-        for name, hyper in self.chain.sources.hypers.items():
+        for number, (name, hyper) in enumerate(self.chain.sources.hypers.items()):
             nodes = nodes_of(self.network, name)
-            if isinstance(hyper, Dirichlet):
+            if isinstance(hyper, Dmr):
+                hyper.optimise([self.evidence[node.name] for node in nodes], self.chain.random(2 * number), stopped)
+            elif isinstance(hyper, Dirichlet) and not isinstance(hyper, LogisticNormal):
                 hyper.learn([self.evidence[node.name] for node in nodes], stopped)
             elif isinstance(hyper, Regression):
                 hyper.learn(self.chain.shares(nodes[0].over or ""), stopped)
@@ -41,6 +51,8 @@ class Snapshot:
 
     def _log_likelihood(self, node: Node) -> float:
         chain, hyper = self.chain, self.chain.sources.hypers.get(node.prior or "")
+        if isinstance(hyper, LogisticNormal):
+            return hyper.log_density(hyper.counts_of(chain.array(node.name, "counts")))
         if isinstance(hyper, Dirichlet):
             return self.evidence[node.name].log_likelihood(hyper.values)
         if isinstance(hyper, Regression):

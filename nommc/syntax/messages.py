@@ -63,16 +63,15 @@ MESSAGES = {
     "per-index": "'{name}' must be a hidden variable drawn from a set, for per() to count its documents.",
     "per-node": "variables of the size '{size}' must all come from one Dirichlet node whose row is '{by}'.",
     # Priors
-    "unsupported": "the prior family '{name}' is not supported yet.",
     "arguments": "too many arguments: {family} takes {names}.",
     "argument-order": "an argument without a name cannot follow a named one.",
     "setting": "{setting} must be a number from {low:g} to {high:g}, but is {name}.",
-    "design-missing": "dmr needs a design from 'data', as in dmr(f).",
+    "design-missing": "{name} needs a design from 'data', as in {name}(f).",
     "family": "the prior '{name}' is {family}, but this node needs {wanted}.",
     "prior-shared": "'{name}' is also the prior of '{other}', whose {what} differ.",
     "prior-regression": "'{name}' holds the coefficients of '{other}'. Give each regression its own prior.",
     "prior-none": "{what} has no parameters to learn, so it takes no prior.",
-    "dmr-row": "the dmr prior '{name}' differs by document, so the row of every line must include m.",
+    "dmr-row": "the prior '{name}' differs by document, so the row of every line must include m.",
     "no-groups": "a {family} prior cannot have groups.",
     "group": "the group '{name}' is not a function of the row. It can be one of the row's indices, an "
     "observed variable of the document if the row has m, or something that the row's selector determines.",

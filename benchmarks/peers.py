@@ -39,6 +39,8 @@ def _tomotopy_model(job: Job) -> tuple[Any, Iterable[tuple[Any, ...]]]:
             return tp.LDAModel(k=sizes["K"], **common), zip(texts)
         case "dmr":
             return tp.DMRModel(k=sizes["K"], sigma=1.0, **common), zip(texts, data["year"], strict=True)
+        case "ctm":
+            return tp.CTModel(k=sizes["K"], smoothing_alpha=ALPHA, eta=BETA, seed=SEED), zip(texts)
         case "pam4" | "hpam1" | "hpam2":
             kind = tp.PAModel if job.model == "pam4" else tp.HPAModel
             return kind(k1=sizes["X"], k2=sizes["Y"], subalpha=ALPHA, **common), zip(texts)

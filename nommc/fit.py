@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nommc.analysis import topics
+from nommc.analysis.effects import Posterior, check_level, coefficient_table
 from nommc.analysis.estimates import estimate
 from nommc.analysis.inference import infer, predict
+from nommc.analysis.sampled import Schedule, sample
 from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
 from nommc.plan.report import explain
@@ -18,6 +20,9 @@ from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
 from nommc.runtime.driver import Periodic
 from nommc.runtime.evidence import Snapshot
+from nommc.runtime.logistic_normal import SETTLING, LogisticNormal
+from nommc.runtime.priors import axis_labels, nodes_of
+from nommc.runtime.regressed import Regressed
 from nommc.runtime.sampling import average, climb
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
 from nommc.runtime.setup import whole_number
@@ -26,6 +31,8 @@ from nommc.syntax.diagnostics import hint
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from nommc.analysis.posthoc import PostHoc
 
 
 class Fit:
@@ -73,7 +80,7 @@ class Fit:
     @property
     def notices(self) -> tuple[str, ...]:
         """What was read, removed or not found."""
-        return self._run.notices
+        return self._run.all_notices()
 
     @property
     def trace(self) -> pd.DataFrame:
@@ -116,11 +123,12 @@ class Fit:
         return self._chain.state(topics.variable_named(self._network, var, observed=False).name)
 
     def assign(self, **state: Any) -> None:
-        """Sets hidden variables, as `state` returns them."""
+        """Sets hidden variables, as `state` returns them. Logistic-normal logits are drawn to suit."""
         for name in state:
             topics.variable_named(self._network, name, observed=False)
         kept = {name: self._chain.state(name) for name in self._chain.stored if name not in state}
         self._chain.assign(checked_state(self._chain.columns, kept | state))
+        self._chain.redraw_logits(-1 - self.sweeps, SETTLING)
 
     def labels(self, var: str) -> list[Any]:
         """What the integers of an observed or set-valued variable stand for."""
@@ -145,7 +153,7 @@ class Fit:
         hyper = _named(self._chain.sources.hypers, prior, "prior")
         if isinstance(hyper, Dmr):
             return hyper.values[hyper.design.pattern]
-        if not isinstance(hyper, Dirichlet):
+        if isinstance(hyper, LogisticNormal) or not isinstance(hyper, Dirichlet):
             return {
                 name: value.copy() if value.ndim else float(value)
                 for name, value in hyper.parameters().items()
@@ -154,13 +162,45 @@ class Fit:
         values = hyper.values[..., 0] if alike else hyper.values
         return values.copy() if values.ndim else float(values)
 
-    def coefficients(self, prior: str | None = None) -> pd.DataFrame:
-        """A `dmr` prior's coefficients: changes in log alpha, by term and topic, in the user's units."""
-        import pandas as pd
+    def _regression(self, name: str | None) -> tuple[str, Regressed, list[Any]]:
+        """A prior with a design, and what its outcomes stand for."""
+        sources = self._chain.sources
+        found = {key: hyper for key, hyper in sources.hypers.items() if isinstance(hyper, Regressed)}
+        if not found:
+            raise ScriptError("the model has no dmr prior or logistic_normal prior; see regress()")
+        hyper = _named(found, name := name or next(iter(found)), "dmr or logistic_normal prior")
+        geometry = sources.geometries[nodes_of(self._network, name)[0].name]
+        return name, hyper, list(axis_labels(geometry, geometry.table.outcome))
 
-        found = {name: hyper for name, hyper in self._chain.sources.hypers.items() if isinstance(hyper, Dmr)}
-        hyper = _named(found, prior or next(iter(found), "dmr"), "dmr prior")
-        return pd.DataFrame(hyper.coefficients.copy(), pd.Index(hyper.design.terms, name="term"))
+    def coefficients(self, prior: str | None = None) -> pd.DataFrame:
+        """A regression's current coefficients by term and topic, on the covariates' scale: for `dmr` an
+        optimum, in log alpha, and for `logistic_normal` one draw, in centred logits."""
+        return coefficient_table(*self._regression(prior)[1:])
+
+    def posterior(self, prior: str | None = None, progress: bool | None = None, **schedule: int) -> Posterior:
+        """Samples a regression's coefficients along with the topic assignments, on a copy of the chain, for
+        effects, predictions, contrasts and curves. The schedule is `samples`, `thin` and `warmup`."""
+        name, hyper, outcomes = self._regression(prior)
+        shown = self.progress if progress is None else progress
+        draws = sample(self._run.driver, hyper, Schedule.of(schedule), shown)
+        state = self.corpus.recipe.get("designs", {}).get(
+            self._network.priors[name].design, {"formula": "~ 1"}
+        )
+        return Posterior(hyper, draws, state, outcomes)
+
+    def effects(self, level: float = 0.95, **settings: Any) -> pd.DataFrame:
+        """Each term's effect on each topic, with an interval: `posterior(**settings).effects(level)`."""
+        check_level(level)
+        return self.posterior(**settings).effects(level)
+
+    def regress(
+        self, data: Any, formula: str, var: str | None = None, sigma: float = 1, **options: Any
+    ) -> PostHoc:
+        """Regresses this fit's topics on covariates of its documents, which are matched by id or else by
+        position. The fit does not change."""
+        from nommc.analysis.posthoc import PostHoc
+
+        return PostHoc(self._run.driver, data, formula, var, sigma, options)
 
     def log_joint(self) -> float:
         """log p(hidden, observed | hyperparameters), with Dirichlet and normal nodes integrated out."""

@@ -24,6 +24,7 @@ FIVE = tokens("aa", "ba", "b")
 FOUR = tokens("aa", "b", "a")
 IDS = ["d0", "d1", "d2", "d3"]
 TWO = {"K": 2}
+YEAR = {"formula": "~ year"}
 PATHS = {"X": 2, "Y": 2}
 RATED = {"text": EIGHT, "rating": [1.5, None, 0.3, -0.4]}
 PERSONAS = {"text": tokens("aa", "b", "a", "b"), "authors": tokens("p", "pq", "p", "q")}
@@ -40,7 +41,10 @@ CASES = {
         "citation_influence", {"id": IDS[:3], "text": FIVE, "links": [["d1", "d2"], [], ["d1"]]}, TWO
     ),
     "corr_lda": Case("corr_lda", {"text": tokens("aab", "ba", ""), "tags": tokens("tu", "t", "u")}, TWO),
-    "dmr": Case("dmr", {"text": EIGHT, "year": [-1.0, 0.5, 0.0, 2.0]}, TWO, reading={"formula": "~ year"}),
+    "dmr": Case("dmr", {"text": EIGHT, "year": [-1.0, 0.5, 0.0, 2.0]}, TWO, reading=YEAR),
+    "ctm": Case("ctm", {"text": SIX}, {"K": 3}),
+    "dynamic": Case("dynamic", {"text": EIGHT, "year": [1990, 1991, 1991, 1994]}, TWO),
+    "logistic_normal": Case("logistic_normal", {"text": SIX, "year": [-1, 0.5, 2]}, {"K": 3}, reading=YEAR),
     "ett1": Case(
         "ett1", {"text": FOUR, "tags": tokens("t", "tu", ""), "authors": tokens("pq", "p", "q")}, TWO
     ),

@@ -92,9 +92,12 @@ def uneven_priors(oracle, spread, vectors):
         if node.kind in ("linear", "logistic", "relation"):
             rest = {"linear": {"variance": 0.8}, "logistic": {}, "relation": {"intercept": -2.5}}[node.kind]
             priors[prior.name] = {"coefficients": np.linspace(1.2, -1.5, oracle.size_of(node.over)), **rest}
-        elif prior and prior.family == "dmr":
+        elif prior and prior.design:
             shape = (len(oracle.corpus.designs[prior.design].terms), prior_shape(oracle, node)[-1])
             priors[prior.name] = {"coefficients": random.uniform(*np.log(spread), shape) / 2 + 0.1}
+            if prior.options.get("covariance"):
+                root = random.normal(size=(shape[1], shape[1]))
+                priors[prior.name]["covariance"] = root @ root.T + 0.2 * np.eye(shape[1])
         elif node.kind == "multinomial":
             values = np.exp(random.uniform(*np.log(spread), prior_shape(oracle, node)))
             priors[prior.name] = values if vectors or prior.learn == "vector" else float(values.flat[0])
@@ -218,7 +221,11 @@ def assert_log_joint(case, **options):
     fit = case.fit(**options)
 
     def check():
-        expected = case.oracle.log_joint({name: fit.state(name) for name in case.posterior.columns})
+        explicit = [
+            name for name, prior in fit.model.network.priors.items() if prior.family == "logistic_normal"
+        ]
+        logits = {name: fit.hyper(name)["logits"] for name in explicit}
+        expected = case.oracle.log_joint({name: fit.state(name) for name in case.posterior.columns}, logits)
         assert math.isfinite(expected), f"a state of probability zero\n{case.script}\n{case.data}"
         assert fit.log_joint() == pytest.approx(expected, abs=1e-6), f"{case.script}\n{case.data}"
 

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import linalg, special, stats
 
 from nommc.network.expr import Const, Op, Position, Selector, Size, Var
 
@@ -54,6 +55,13 @@ def log_normal_marginal(points, mean, kappa, shape, scale):
         + math.log(kappa / (kappa + n)) / 2
         - n * math.log(2 * math.pi) / 2
     )
+
+
+def hermite_grid(dimensions):
+    """Points and weights that integrate against a standard normal."""
+    points, weights = np.polynomial.hermite_e.hermegauss(40)
+    at = np.indices([len(points)] * dimensions).reshape(dimensions, -1).T
+    return points[at], (weights / weights.sum())[at].prod(1)
 
 
 def log(probability):
@@ -146,14 +154,52 @@ class Oracle:
                     assert min(row, default=0) >= 0, f"{edge.text} reads a variable that was not emitted"
                     yield path, row, outcome
 
-    def log_joint(self, state):
+    def log_joint(self, state, logits=None):
+        """`logits` has those of each logistic-normal prior. Without them, they are integrated out."""
+        self.logits = logits
         values = self.observed | {name: [int(value) for value in flat] for name, flat in state.items()}
         for name, position in self.slots:
             if self.is_emitted(name, position, values) == (values[name][position] == UNEMITTED):
                 return -math.inf
         return sum(getattr(self, f"_{node.kind}")(node, values) for node in self.network.nodes.values())
 
+    def _logistic_normal(self, node, values):
+        prior, output = self.network.priors[node.prior], self.network.outcome(node)
+        given, size, design = (
+            self.priors[prior.name],
+            self.size_of(output.name),
+            self.corpus.designs[prior.design],
+        )
+        means = design.matrix.toarray()[design.pattern] @ given["coefficients"]
+        # Only differences between logits matter: `axes` span them, and `spread` is their covariance.
+        axes = linalg.null_space(np.ones((1, size)))
+        spread = axes.T @ given.get("covariance", np.eye(size) / prior.options["kappa"]) @ axes
+        draws = defaultdict(list)
+        for _, row, outcome in self.events(node, values):
+            draws[row].append(outcome)
+        axis = node.edges[0].row.index(Position(("m",)))
+
+        def log_draws(row, logits):
+            allowed = list(self.members(output.within, row[axis])) if output.within else range(size)
+            chosen = logits[..., draws[row]].sum(-1)
+            return chosen - len(draws[row]) * special.logsumexp(logits[..., allowed], -1) if draws[row] else 0
+
+        if self.logits:
+            logits, normal = self.logits[prior.name].astype(float), stats.multivariate_normal(cov=spread)
+            return sum(
+                log_draws(row, logits[row]) + normal.logpdf((logits[row] - means[row[axis]]) @ axes)
+                for row in np.ndindex(logits.shape[:-1])
+            )
+        points, weights = hermite_grid(size - 1)
+        for row in draws:
+            if (key := (node.name, row, *sorted(draws[row]))) not in self._row_priors:
+                logits = means[row[axis]] + points @ np.linalg.cholesky(spread).T @ axes.T
+                self._row_priors[key] = special.logsumexp(log_draws(row, logits), b=weights)
+        return sum(self._row_priors[node.name, row, *sorted(draws[row])] for row in draws)
+
     def _multinomial(self, node, values):
+        if self.network.priors[node.prior].family == "logistic_normal":
+            return self._logistic_normal(node, values)
         counts = defaultdict(Counter)
         for path, row, outcome in self.events(node, values):
             counts[row][outcome] += 1

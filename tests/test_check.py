@@ -124,7 +124,9 @@ BAD = [
     (changed("apt", "x >> eta", "m >> eta"), "whose row is 'x'"),
     # Priors
     (prior("dirichelt(1)"), "Did you mean 'dirichlet'?"),
-    (prior("logistic_normal(f)"), "not supported yet"),
+    (prior("logistic_normal(kappa = 2)"), "logistic_normal needs a design"),
+    (changed("ctm", "= full", "= ful"), "a kind of covariance"),
+    (changed("dynamic", "kappa = 1", "kappa = 1e-9"), "kappa must be a number from 0.001"),
     (prior("dirichlet(0)"), "start must be a number"),
     (prior("dirichlet(1e999)"), "start must be a number"),
     (prior("dirichlet(vector)"), "start must be a number"),

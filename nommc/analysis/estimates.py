@@ -10,6 +10,7 @@ from nommc.network.model import Node
 from nommc.runtime.chain import Chain
 from nommc.runtime.columns import owners
 from nommc.runtime.dirichlet import allowed, restriction
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.memory import require
 from nommc.runtime.normal import Normal
 from nommc.runtime.regression import Regression
@@ -24,6 +25,8 @@ def estimate(chain: Chain, node: Node) -> np.ndarray:
             *(dense(chain, node.name, r) for r in ("counts", "sums", "squares"))
         )
         return np.stack([centre + hyper.origin, np.sqrt(scale / shape)], -1)
+    if isinstance(hyper, LogisticNormal):
+        return hyper.posterior_mean(hyper.counts_of(chain.array(node.name, "counts")))
     if node.kind == "empirical":
         weights = chain.shares(node.over or "")
         weights[~weights.any(1)] = 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from nommc.analysis.setting import Columns, Setting, nest, simulated_sizes, spell
 from nommc.analysis.sources import Normal, Regression, Source, World
-from nommc.analysis.tables import Empirical, Given, Multinomial
+from nommc.analysis.tables import Empirical, Given, LogisticNormal, Multinomial
 from nommc.data.frames import from_object
 from nommc.network.expr import Leaf, Position, Sequence, Size, evaluate
 from nommc.network.model import Edge, Network
@@ -56,7 +56,7 @@ class Simulation:
     state: Mapping[str, np.ndarray]
     """Each hidden variable, flat, with -1 where it was not emitted."""
     parameters: Mapping[str, Any]
-    """For each node an array with the outcome last, or a dict if it is normal or a regression. A DMR prior
+    """For each node an array with the outcome last, or a dict if it is normal or a regression. A prior with a design
     has a dict of its coefficients, terms by outcomes."""
     labels: Mapping[str, tuple[Any, ...]]
     """What the integers of each observed or set-valued variable stand for. A fit has those that occur."""
@@ -95,7 +95,9 @@ class _Drawing:
 
     def _source(self, name: str) -> Source:
         node = self.network.nodes[name]
-        return SOURCES[node.kind](self.world, node, self.streams[name])
+        return (LogisticNormal if self.network.is_explicit(name) else SOURCES[node.kind])(
+            self.world, node, self.streams[name]
+        )
 
     def _places(self, sequence: Sequence) -> np.ndarray:
         corpus = self.world.corpus

@@ -33,7 +33,7 @@ class World:
     """For each `per` range, how many outcomes each member has."""
     values: dict[str, np.ndarray] = field(default_factory=dict)
     coefficients: dict[str, np.ndarray] = field(default_factory=dict)
-    """Of each DMR prior, terms by outcomes."""
+    """Of each prior with a design, terms by outcomes."""
 
     def size(self, variable: str) -> int:
         return self.sizes[str(self.network.variables[variable].range)]

@@ -11,8 +11,9 @@ import numpy as np
 from nommc.analysis.sources import MOST_CELLS, Source, World
 from nommc.errors import DataError, ScriptError
 from nommc.network.expr import DOCUMENT, Leaf, Size, Var, evaluate, leaves
-from nommc.network.model import Group, Node
+from nommc.network.model import Group, Node, Prior
 from nommc.network.sizes import extent
+from nommc.runtime.logistic_normal import centred, covariance_root
 from nommc.runtime.priors import components, index_labels, seeds
 
 CHUNK = 2**18
@@ -110,6 +111,54 @@ class Empirical(Table):
         return np.where(shares.any(axis=1, keepdims=True), shares, 1.0)
 
 
+def _coefficients(world: World, prior: Prior, outcomes: int, random: np.random.Generator) -> np.ndarray:
+    """Structured terms come from their field, at its starting precision."""
+    design, sigma = world.corpus.designs[str(prior.design)], prior.options["sigma"]
+    drawn = random.normal(0, sigma, (len(design.terms), outcomes))
+    if design.fields:
+        from nommc.runtime.basis import Basis, Equations, Gram
+
+        basis = Basis(design, sigma)
+        field = Equations(
+            Gram(basis, np.zeros(design.matrix.shape[0])), 0, basis.prior.root(basis.prior.start)
+        )
+        drawn = basis.to_user(field.solve(field.noise(random, outcomes)))
+    return drawn
+
+
+def _predictors(world: World, prior: Prior, documents: np.ndarray) -> np.ndarray:
+    design = world.corpus.designs[str(prior.design)]
+    return np.asarray(design.matrix[design.pattern[documents]] @ world.coefficients[prior.name])
+
+
+class LogisticNormal(Table):
+    """By default the intercepts are zero, and the covariance is I / kappa even where a fit learns it."""
+
+    def __init__(self, world: World, node: Node, random: np.random.Generator) -> None:
+        super().__init__(world, node, random)
+        self.prior = world.network.priors[str(node.prior)]
+        drawn = _coefficients(world, self.prior, self.size, random)
+        drawn[0] = 0
+        full = (
+            {"covariance": np.eye(self.size) / self.options["kappa"]}
+            if self.options.get("covariance")
+            else {}
+        )
+        chosen, self.root = self.settings(coefficients=centred(drawn), **full), None
+        world.coefficients[self.prior.name] = chosen["coefficients"]
+        if full:
+            self.root = covariance_root(chosen["covariance"], self.options["kappa"])
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        white = self.random.standard_normal((len(rows), self.size))
+        logits = white / math.sqrt(self.options["kappa"]) if self.root is None else white @ self.root.T
+        logits += _predictors(self.world, self.prior, self.documents(rows))
+        if self.members:
+            outcomes, weights = self.padded(rows)
+            logits = np.where(weights > 0, np.take_along_axis(logits, outcomes, axis=1), -np.inf)
+        return np.asarray(np.exp(logits - logits.max(axis=1, keepdims=True)))
+
+
 class Multinomial(Table):
     def __init__(self, world: World, node: Node, random: np.random.Generator) -> None:
         super().__init__(world, node, random)
@@ -146,8 +195,7 @@ class Multinomial(Table):
         return groups
 
     def _draw_coefficients(self, given: Any) -> None:
-        shape = (len(self.world.corpus.designs[str(self.prior.design)].terms), self.size)
-        drawn = self.random.normal(0, self.options["sigma"], shape)
+        drawn = _coefficients(self.world, self.prior, self.size, self.random)
         drawn[0] = np.log(self.start)
         chosen = self.settings(coefficients=drawn)["coefficients"] if isinstance(given, Mapping) else drawn
         self.world.coefficients.setdefault(self.prior.name, chosen)
@@ -171,10 +219,7 @@ class Multinomial(Table):
             self.padded(rows) if self.members else (np.arange(self.size)[None], np.ones((1, 1)))
         )
         if self.prior.family == "dmr":
-            design = self.world.corpus.designs[str(self.prior.design)]
-            logs = (
-                design.matrix[design.pattern[self.documents(rows)]] @ self.world.coefficients[self.prior.name]
-            )
+            logs = _predictors(self.world, self.prior, self.documents(rows))
             prior = np.exp(np.take_along_axis(logs, outcomes, axis=1).clip(-300, 300))
         else:
             pairs = zip(self.node.groups, self.groups, strict=True)

@@ -17,6 +17,7 @@ from nommc.plan.layout import is_observed
 from nommc.runtime.chain import Chain
 from nommc.runtime.dirichlet import allowed, restriction
 from nommc.runtime.geometry import Geometry
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.priors import axis_labels
 from nommc.syntax.diagnostics import hint
 
@@ -175,9 +176,16 @@ class Shares:
         shares, and the prior mean for a document with nothing to count."""
         prior, own = self._prior()
         weights = self.counts / self.samples
+        if own and isinstance(hyper := self._hyper(), LogisticNormal):
+            weights, prior = hyper.posterior_mean(weights), np.zeros(1)
         weights += prior if own else prior * ~weights.any(1, keepdims=True)
         weights[~weights.any(1)] = 1
         return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    def _hyper(self) -> object:
+        network = self.chain.plan.network
+        node = self.variable and network.nodes[network.emitters(self.variable.name)[0].node]
+        return node and self.chain.sources.hypers.get(node.prior or "")
 
     def _prior(self) -> tuple[np.ndarray, bool]:
         network = self.chain.plan.network

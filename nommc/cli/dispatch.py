@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-from nommc.cli import fitting, results, scripts
+from nommc.cli import effects, fitting, results, scripts
 from nommc.cli.arguments import Parser, UsageError
 from nommc.cli.terminal import note
 from nommc.errors import Error
@@ -24,6 +24,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], Command]] = {
     "fit": ("Fit a model to data, or resume a saved fit.", fitting.declare_fit, fitting.fit),
     "topics": ("Print the top terms of a saved fit.", results.declare_topics, results.topics),
     "infer": ("Give documents' proportions or predictions.", results.declare_infer, results.infer),
+    "effects": ("Give the effects of covariates, with intervals.", effects.declare_effects, effects.effects),
 }
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141

@@ -30,7 +30,9 @@ def read_covariates(data: Any, state: State, new: bool, **options: Any) -> tuple
     settings = read_options(options)
     wanted = parse_formula(state["formula"]).columns() | {settings.id_column or binding.ID}
     if isinstance(data, str | os.PathLike):
-        table = read_path(on_disk(data, settings.encoding), set(map(fold, wanted)), settings, Terms(None, None))
+        table = read_path(
+            on_disk(data, settings.encoding), set(map(fold, wanted)), settings, Terms(None, None)
+        )
     else:
         table = from_object(data)
     if not len(table):
@@ -61,11 +63,14 @@ def design_at(state: State, at: Any, average: Collection[str] = ()) -> tuple[Des
     over the training documents."""
     table, formula = from_object(at), parse_formula(state["formula"])
     known = {fold(name): name for name in formula.columns()}
-    if unknown := [name for name in table.columns if fold(name) not in known]:
-        raise DataError(f"the formula has no column {show(unknown[0])}; it has: {some(sorted(known.values()))}")
+    if unknown := [name for name in table.columns if name and fold(name) not in known]:
+        raise DataError(
+            f"the formula has no column {show(unknown[0])}; it has: {some(sorted(known.values()))}"
+        )
     factors = [factor.text for factor in formula.factors]
     if unknown := [name for name in average if name not in factors]:
         raise DataError(f"the formula has no term {show(unknown[0])}; it has: {some(factors)}")
     absent = {f.text for f in formula.factors if not any(map(table.find, f.columns()))}
-    table.columns = table.columns or {"": [None]}
+    if not len(table):
+        raise DataError("no covariates were chosen")
     return build_design(table, copy.deepcopy(state), None, new=True, averaged={*absent, *average}), table

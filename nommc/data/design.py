@@ -33,13 +33,17 @@ _LOCAL_DATE = re.compile(
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s?-?[0-9][0-9.,]*\s?[%$€£¥]?\)?")
 
 
-def build_design(table: Table, state: dict[str, Any], decimal: str | None, *, new: bool, averaged: Collection[str] = ()) -> Design:
+def build_design(
+    table: Table, state: dict[str, Any], decimal: str | None, *, new: bool, averaged: Collection[str] = ()
+) -> Design:
     """The design of `state["formula"]`. Training fills the state, and new documents reuse it.
     The factors in `averaged` are not read, and have their mean over the training documents."""
     formula = parse_formula(state["formula"])
     context = f"cannot build the design {show(state['formula'])}"
     with blaming(context), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        columns, calls, grids, means = (state.setdefault(key, {}) for key in ("columns", "calls", "grids", "means"))
+        columns, calls, grids, means = (
+            state.setdefault(key, {}) for key in ("columns", "calls", "grids", "means")
+        )
         evaluator = _Evaluator(table, columns, calls, grids, decimal, new)
         factors = [
             _averaged(len(table), *means[each.text]) if each.text in averaged else evaluator.factor(each)
@@ -56,7 +60,9 @@ def build_design(table: Table, state: dict[str, Any], decimal: str | None, *, ne
 
 def _averaged(documents: int, mean: list[float], has_reference: bool) -> Factor:
     names = [""] * len(mean)
-    return Factor(np.zeros(documents, np.int64), sparse.csr_array([mean]), names, names[1:] if has_reference else None)
+    return Factor(
+        np.zeros(documents, np.int64), sparse.csr_array([mean]), names, names[1:] if has_reference else None
+    )
 
 
 def _expand(algebra: str) -> list[tuple[int, ...]]:

@@ -95,7 +95,9 @@ class Levels:
         uses: dict[Label, int] = {}
         for label, _ in (pair for each in documents for pair in each):
             uses[label] = uses.get(label, 0) + 1
-        numbers = self._levels(label for label, count in uses.items() if count >= self.settings.get("least", 1))
+        numbers = self._levels(
+            label for label, count in uses.items() if count >= self.settings.get("least", 1)
+        )
         if self.new:
             self._unseen((label for label in uses if str(label) not in numbers), "no effect")
         elif not numbers:
@@ -137,7 +139,9 @@ class Levels:
         shrink, documents, strays = self.settings.get("shrink", SHRINK), [], list[Label]()
         for row, (node, around) in enumerate(zip(nodes, neighbours, strict=True)):
             if any(weight <= 0 for _, weight in around):
-                raise self.table.error(row, None, f"{self.name}: an edge of {show(node)} has no positive weight")
+                raise self.table.error(
+                    row, None, f"{self.name}: an edge of {show(node)} has no positive weight"
+                )
             known = {numbers[str(other)]: weight for other, weight in around if str(other) in numbers}
             strays += [other for other, _ in around if str(other) not in numbers]
             if (own := numbers.get(str(node))) is None:
@@ -149,7 +153,9 @@ class Levels:
                 pair = min(own, other), max(own, other)
                 edges[pair] = max(edges.get(pair, 0), known[other])
         self._unseen(strays, "edges to them are left out")
-        self._unseen((node for node in nodes if str(node) not in numbers), "their neighbours set their effect")
+        self._unseen(
+            (node for node in nodes if str(node) not in numbers), "their neighbours set their effect"
+        )
         field = self._graph(dict(sorted(edges.items())))
         return Factor(*_distinct(documents, len(numbers)), _named(self.name, numbers), field=field)
 

@@ -83,7 +83,9 @@ def _listed(values: Any) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _design(terms: tuple[str, ...], fields: tuple[Field, ...], pattern: np.ndarray, *parts: np.ndarray) -> Design:
+def _design(
+    terms: tuple[str, ...], fields: tuple[Field, ...], pattern: np.ndarray, *parts: np.ndarray
+) -> Design:
     from scipy.sparse import csr_array
 
     _check_rows("a design", len(terms), *parts)  # SciPy's own routines trust these arrays too

@@ -48,7 +48,7 @@ class Declared:
         return Prior(name, self.family, start, learn, design, options)
 
 
-def _setting(scope: Scope, key: str, value: tree.Token) -> float | str:
+def _setting(scope: Scope, family: str, key: str, value: tree.Token) -> float | str:
     if key in ("learn", "design"):
         known = _LEARN if key == "learn" else scope.named(DESIGN)
         if value.text not in known:
@@ -58,9 +58,11 @@ def _setting(scope: Scope, key: str, value: tree.Token) -> float | str:
         if value.text not in _COVARIANCES:
             raise scope.unknown(value, "a kind of covariance", _COVARIANCES)
         return float(value.text == "full")
-    low = -limits.LARGEST_SETTING if key == "mean" else limits.SMALLEST_SETTING
-    if not isinstance(value, tree.Number) or not low <= float(value.text) <= limits.LARGEST_SETTING:
-        raise scope.refuse(value, "setting", setting=key, low=low, high=limits.LARGEST_SETTING)
+    low, high = -limits.LARGEST_SETTING if key == "mean" else limits.SMALLEST_SETTING, limits.LARGEST_SETTING
+    if family == "logistic_normal":
+        low, high = limits.LOGIT_SETTINGS
+    if not isinstance(value, tree.Number) or not low <= float(value.text) <= high:
+        raise scope.refuse(value, "setting", setting=key, low=low, high=high)
     return float(value.text)
 
 
@@ -87,7 +89,7 @@ def _declared(scope: Scope, line: tree.PriorLine) -> Declared:
             key = _keyword(scope, line, place)
             if key in settings:
                 raise scope.refuse(argument.keyword or argument.value, "twice", where="these arguments")
-            settings[key] = _setting(scope, key, argument.value)
+            settings[key] = _setting(scope, family, key, argument.value)
         except RefusedError:
             faulty = True
     if faulty:

@@ -110,7 +110,11 @@ class Eliminator:
     def _is_local(self, term: Term, variables: tuple[str, ...]) -> bool:
         """Whether, within a document, the term changes only at a token's own value of the first variable."""
         block = self.conditional.block
-        if not isinstance(term, Factor) or term.role not in ("count", "total", "chance") or len(block.sequence) == 1:
+        if (
+            not isinstance(term, Factor)
+            or term.role not in ("count", "total", "chance")
+            or len(block.sequence) == 1
+        ):
             return False
         steady = all(
             is_per_document(self.network, leaf) or block.within([leaf])

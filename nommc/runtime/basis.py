@@ -38,7 +38,9 @@ class Basis:
         deviation = np.sqrt(square / np.where(full | (filled == 0), 1, filled))
         varies = deviation > 1e-12 * np.abs(self.centre)
         self.spread = np.where(numeric & (varies | full), np.where(varies, deviation, np.abs(self.centre)), 1)
-        matrix = design.matrix - sparse.csr_array(np.ones((patterns, 1))) @ sparse.csr_array(self.centre[None])
+        matrix = design.matrix - sparse.csr_array(np.ones((patterns, 1))) @ sparse.csr_array(
+            self.centre[None]
+        )
         self.matrix = sparse.csr_array(matrix @ sparse.diags_array(1 / self.spread))
         self.matrix.sort_indices()
         self.transposed = sparse.csr_array(self.matrix.T)
@@ -135,7 +137,9 @@ class Equations:
 
         def times(x: np.ndarray) -> np.ndarray:
             root = self.gram.exact_root
-            return np.asarray(self.strength * (root @ (root.T @ x)) + self.prior_transposed @ (self.prior_root @ x))
+            return np.asarray(
+                self.strength * (root @ (root.T @ x)) + self.prior_transposed @ (self.prior_root @ x)
+            )
 
         point, residual = start.copy(), right - times(start)
         direction = self.solve(residual)

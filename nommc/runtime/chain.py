@@ -19,8 +19,8 @@ from nommc.runtime.build import build, open_library
 from nommc.runtime.columns import Columns
 from nommc.runtime.geometry import Geometry
 from nommc.runtime.logistic_normal import LogisticNormal
-from nommc.runtime.regressed import Regressed
 from nommc.runtime.memory import LINE, allocate, require
+from nommc.runtime.regressed import Regressed
 from nommc.runtime.sources import Sources
 
 MOST_THREADS = 256

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,13 +29,26 @@ BAND = 3.0
 """Outcomes whose information is within this factor share one factorisation."""
 
 
+@dataclass(frozen=True)
+class Counted:
+    """Evidence from counts that are in no table."""
+
+    cells: Histogram
+    rows: Histogram
+    incidence: None = None
+
+
 class Likelihood:
     """One table's evidence, laid out by pattern for the C routine. Without evidence it only finds alpha."""
 
-    def __init__(self, matrix: Any, outcomes: int, threads: int, evidence: Evidence | None = None) -> None:
+    def __init__(
+        self, matrix: Any, outcomes: int, threads: int, evidence: Evidence | Counted | None = None
+    ) -> None:
         (self.patterns, terms), self.outcomes, width = matrix.shape, outcomes, -(-outcomes // 8) * 8
         threads = useful_threads(threads, self.patterns * outcomes)
-        chunks = min(matrix.nnz // (ENTRIES_A_TERM * terms), useful_threads(MOST_CHUNKS, self.patterns * outcomes))
+        chunks = min(
+            matrix.nnz // (ENTRIES_A_TERM * terms), useful_threads(MOST_CHUNKS, self.patterns * outcomes)
+        )
         chunks = max(chunks, 1) if evidence else threads
         self.threads, self.coefficients = min(threads, chunks), allocate((terms, width), "float64")
         self.sums = {
@@ -43,7 +58,9 @@ class Likelihood:
             "pattern_tables": np.zeros(self.patterns),
         }
         self.job = Job("nomm_dmr.h", patterns=self.patterns, outcomes=outcomes, width=width, chunks=chunks)
-        self.job.set(starts=matrix.indptr, term=matrix.indices, value=matrix.data, coefficients=self.coefficients)
+        self.job.set(
+            starts=matrix.indptr, term=matrix.indices, value=matrix.data, coefficients=self.coefficients
+        )
         self.job.set(low=LOG_ALPHA_RANGE[0], high=LOG_ALPHA_RANGE[1], terms=self.sums["gradient"].shape[1])
         self.job.set(workspace=allocate((chunks, 4, width), "float64"), **self.sums)
         if evidence:
@@ -54,7 +71,7 @@ class Likelihood:
         starts = np.searchsorted(pattern[order], np.arange(self.patterns + 1, dtype=pattern.dtype))
         return {"starts": starts, "count": histogram.count[order], "times": histogram.times[order]}, order
 
-    def _take(self, evidence: Evidence) -> None:
+    def _take(self, evidence: Evidence | Counted) -> None:
         pattern = evidence.cells.index // self.outcomes
         cells, order = self._tally(evidence.cells, pattern)
         self.job.set(cells=cells, outcome=(evidence.cells.index - pattern * self.outcomes)[order])
@@ -89,9 +106,11 @@ class Likelihood:
 class Objective:
     """The log posterior of standardised coefficients, and its gradient."""
 
-    def __init__(self, prior: Dmr, evidence: list[Evidence], stopped: Stopped) -> None:
+    def __init__(self, prior: Dmr, evidence: Sequence[Evidence | Counted], stopped: Stopped) -> None:
         self.prior, self.stopped = prior, stopped
-        self.parts = [Likelihood(prior.basis.matrix, prior.outcomes, prior.threads, each) for each in evidence]
+        self.parts = [
+            Likelihood(prior.basis.matrix, prior.outcomes, prior.threads, each) for each in evidence
+        ]
         self.root, self.transposed = prior.prior_root, prior.prior_root.T
         self._last: tuple[np.ndarray | None, tuple[float, np.ndarray]] = None, (0, np.zeros(0))
 
@@ -148,7 +167,10 @@ class Curvature:
 class Dmr(Regressed):
     def __init__(self, design: Design, coefficients: np.ndarray, sigma: float) -> None:
         cells = float(coefficients.shape[1])
-        needs = {"alpha": 24 * cells * design.matrix.shape[0], "the coefficients": 240 * cells * len(design.terms)}
+        needs = {
+            "alpha": 24 * cells * design.matrix.shape[0],
+            "the coefficients": 240 * cells * len(design.terms),
+        }
         require(needs, "Use fewer terms or topics.")
         super().__init__(design, coefficients.shape[1], sigma)
         self.restore({"coefficients": coefficients})
@@ -158,7 +180,11 @@ class Dmr(Regressed):
         self.values = Likelihood(self.design.matrix, self.outcomes, self.threads).alpha(self.coefficients)
 
     def optimise(
-        self, evidence: list[Evidence], random: np.random.Generator, stopped: Stopped, steps: int = STEPS
+        self,
+        evidence: Sequence[Evidence | Counted],
+        random: np.random.Generator,
+        stopped: Stopped,
+        steps: int = STEPS,
     ) -> None:
         """One step of stochastic EM. At a joint mode, precisions would run off to infinity, so they are
         drawn given coefficients from the normal approximation around the optimum."""
@@ -167,7 +193,9 @@ class Dmr(Regressed):
             curvature = Curvature(*objective.information(start), self.prior_root)
             best = ascend(objective, curvature.solve, start, steps)
         except (NoAscent, RuntimeError) as failure:  # SciPy reports a singular matrix so
-            notice = f"an optimisation of the dmr prior failed ({failure}); the last good coefficients were kept"
+            notice = (
+                f"an optimisation of the dmr prior failed ({failure}); the last good coefficients were kept"
+            )
             if notice not in self.notices:
                 self.notices.append(notice)
                 warnings.warn(notice, RuntimeWarning, stacklevel=2)
@@ -188,7 +216,13 @@ class DmrSampler:
         self.information: tuple[Gram, np.ndarray] | None = None
         self.curvature: Curvature | None = None
 
-    def draw(self, evidence: list[Evidence], random: np.random.Generator, stopped: Stopped, tune: bool) -> None:
+    def draw(
+        self,
+        evidence: Sequence[Evidence | Counted],
+        random: np.random.Generator,
+        stopped: Stopped,
+        tune: bool,
+    ) -> None:
         """The mass follows the coefficients only while the sampler is tuned."""
         prior = self.prior
         objective, point = Objective(prior, evidence, stopped), prior.basis.to_standard(prior.coefficients)

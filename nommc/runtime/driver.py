@@ -71,7 +71,7 @@ class Driver:
             while self.sweeps < first + count and self._step(backup, stopped):
                 between()
 
-        with _progress_bar(count, progress) as show:
+        with progress_bar(count, progress) as show:
             interruptibly(self.chain, work, lambda: show(self.sweeps - first, self.trace))
             show(count, self.trace)
 
@@ -105,9 +105,7 @@ class Driver:
 
 
 @contextmanager
-def _progress_bar(
-    total: int, wanted: bool | None
-) -> Iterator[Callable[[int, list[tuple[int, float]]], None]]:
+def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int, list[tuple[int, float]]], None]]:
     """By default there is a bar only for a person to see: on a terminal or in a notebook."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not total or not (watched if wanted is None else wanted):

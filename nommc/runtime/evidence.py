@@ -16,6 +16,11 @@ from nommc.runtime.priors import nodes_of
 from nommc.runtime.regression import Regression
 
 
+def evidence_of(chain: Chain, table: str) -> Evidence:
+    geometry, prior = chain.sources.geometries[table], chain.sources.dirichlet(table)
+    return Evidence(geometry, prior, chain.array(table, "counts"), chain.array(table, "totals"))
+
+
 def draw_regressions(chain: Chain, stopped: Stopped) -> None:
     """Logistic-normal regressions are conjugate, so they are drawn after every sweep."""
     for number, (prior, counts) in enumerate(chain.explicit()):
@@ -28,9 +33,7 @@ class Snapshot:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.network, sources = chain, chain.plan.network, chain.sources
         self.evidence = {
-            name: Evidence(
-                geometry, sources.dirichlet(name), chain.array(name, "counts"), chain.array(name, "totals")
-            )
+            name: evidence_of(chain, name)
             for name, geometry in sources.geometries.items()
             if geometry.table.kind == "multinomial" and not self.network.is_explicit(name)
         }
@@ -39,7 +42,9 @@ class Snapshot:
         for number, (name, hyper) in enumerate(self.chain.sources.hypers.items()):
             nodes = nodes_of(self.network, name)
             if isinstance(hyper, Dmr):
-                hyper.optimise([self.evidence[node.name] for node in nodes], self.chain.random(2 * number), stopped)
+                hyper.optimise(
+                    [self.evidence[node.name] for node in nodes], self.chain.random(2 * number), stopped
+                )
             elif isinstance(hyper, Dirichlet) and not isinstance(hyper, LogisticNormal):
                 hyper.learn([self.evidence[node.name] for node in nodes], stopped)
             elif isinstance(hyper, Regression):

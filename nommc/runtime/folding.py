@@ -22,6 +22,7 @@ from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
 from nommc.runtime.geometry import Cells, Geometry
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.priors import Hyper, nodes_of
 from nommc.runtime.setup import Settings
 from nommc.runtime.sources import Sources
@@ -48,6 +49,9 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings) -> Chain:
         for name, hyper in trained.sources.hypers.items()
     }
     keys = document_keys(settings.seed, _fingerprints(columns, trained.columns))
+    for hyper in hypers.values():
+        if isinstance(hyper, LogisticNormal):
+            hyper.key(keys)
     dealings = {
         sequence: cell_a_document(columns, sequence, keys.astype(np.uint64)) for sequence in network.sequences
     }
@@ -110,8 +114,10 @@ def _fingerprints(columns: Columns, trained: Columns) -> np.ndarray:
 
 def _carried(hyper: Hyper, geometry: Geometry | None, corpus: Corpus, design: str | None) -> Hyper:
     """The trained prior for the new rows. A group that training never saw gets the mean of the others."""
+    if isinstance(hyper, LogisticNormal) and geometry:
+        return hyper.carried(corpus.designs[design or ""], geometry)
     if isinstance(hyper, Dmr):
-        return Dmr(corpus.designs[design or ""], hyper.coefficients, hyper.sigma)
+        return Dmr(replace(corpus.designs[design or ""], fields=()), hyper.coefficients, hyper.sigma)
     if not isinstance(hyper, Dirichlet) or geometry is None:
         return hyper
     values = hyper.values

@@ -71,7 +71,10 @@ class Gmrf:
             learned += [field.learn != "none"] * (len(ranks) - len(learned))
             levels = [term[len(field.name) + 1 : -1] for term in design.terms[at[0] : at[-1] + 1]]
             spans = [" to ".join(pair) for pair in zip(levels, levels[field.size - count :], strict=False)]
-            self.names += [(field.name, span) for span in ((spans if field.kind != "group" else levels) if each else [""])]
+            self.names += [
+                (field.name, span)
+                for span in ((spans if field.kind != "group" else levels) if each else [""])
+            ]
         at = np.flatnonzero(lone)
         parts.append(_rows(terms, (at, 1 / np.where(at == 0, INTERCEPT_SIGMA, sigma))))
         self.ties = sparse.csr_array(sparse.vstack(parts))
@@ -82,7 +85,9 @@ class Gmrf:
     def root(self, precisions: np.ndarray) -> Any:
         """The matrix R for which R'R is the coefficients' precision matrix."""
         scale = np.sqrt(np.append(precisions, 1)[self.owner]).repeat(np.diff(self.ties.indptr))
-        return sparse.csr_array((self.ties.data * scale, self.ties.indices, self.ties.indptr), self.ties.shape)
+        return sparse.csr_array(
+            (self.ties.data * scale, self.ties.indices, self.ties.indptr), self.ties.shape
+        )
 
     def draw_precisions(
         self, precisions: np.ndarray, white: np.ndarray, copies: int, random: np.random.Generator

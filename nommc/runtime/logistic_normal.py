@@ -7,13 +7,14 @@ outcomes. S is I / kappa, or is learned. The logits are part of the chain's stat
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nommc.data.corpus import Design
-from nommc.errors import ScriptError
+from nommc.errors import DataError, ScriptError
 from nommc.runtime.dirichlet import allowed, restriction
 from nommc.runtime.geometry import Geometry
 from nommc.runtime.memory import allocate, require
@@ -32,6 +33,16 @@ SETTLING, AVERAGED = 16, 64
 
 def centred(values: np.ndarray) -> np.ndarray:
     return np.asarray(values - values.mean(-1, keepdims=True))
+
+
+def covariance_root(covariance: np.ndarray, kappa: float) -> np.ndarray:
+    """The common shift gets the variance 1 / kappa, which makes the centred matrix regular."""
+    try:
+        return np.linalg.cholesky(
+            centred(centred(covariance + covariance.T).T) / 2 + 1 / (kappa * len(covariance))
+        )
+    except np.linalg.LinAlgError:
+        raise ScriptError("a logistic-normal covariance must be positive definite") from None
 
 
 class LogisticNormal(Regressed):
@@ -55,6 +66,17 @@ class LogisticNormal(Regressed):
         self.logits = np.zeros((len(self.documents), outcomes), np.float32)
         self._equations: Equations | None = None
         self.restore(self.parameters())
+
+    def carried(self, design: Design, geometry: Geometry) -> LogisticNormal:
+        """The trained prior, for new documents."""
+        if geometry.extents[-1] != self.outcomes:
+            raise DataError(f"{geometry.table.name} has logits only for the outcomes that training saw")
+        options = {"kappa": self.kappa, "sigma": self.sigma, "covariance": self.full}
+        new = LogisticNormal(replace(design, fields=()), geometry, options)
+        new.restore(
+            {key: value for key, value in self.parameters().items() if key in ("coefficients", "covariance")}
+        )
+        return new
 
     def key(self, documents: np.ndarray) -> None:
         """Gives each row a random stream, from its document's key and its other indices."""
@@ -81,13 +103,8 @@ class LogisticNormal(Regressed):
         """The mean logits of each distinct design row."""
         self.covariance, self.precision, self.root = covariance, None, None
         if covariance is not None:
-            # The common shift gets the variance 1 / kappa, which makes the matrix regular.
-            regular = centred(centred(covariance + covariance.T).T) / 2 + 1 / (self.kappa * self.outcomes)
-            try:
-                self.root = np.linalg.cholesky(regular)
-            except np.linalg.LinAlgError:
-                raise ScriptError("a logistic-normal covariance must be positive definite") from None
-            self.precision = np.linalg.inv(regular)
+            self.root = covariance_root(covariance, self.kappa)
+            self.precision = np.linalg.inv(self.root @ self.root.T)
 
     def coloured(self, white: np.ndarray) -> np.ndarray:
         """Turns rows of standard normals into deviations of logits from their mean."""
@@ -95,13 +112,19 @@ class LogisticNormal(Regressed):
 
     def _whitened(self, deviations: np.ndarray) -> np.ndarray:
         deviations = centred(deviations)
-        return deviations * np.sqrt(self.kappa) if self.root is None else deviations @ np.linalg.inv(self.root).T
+        return (
+            deviations * np.sqrt(self.kappa) if self.root is None else deviations @ np.linalg.inv(self.root).T
+        )
 
-    def _run(self, counts: np.ndarray, start: np.ndarray, keys: np.ndarray, **settings: int) -> tuple[Any, Any]:
+    def _run(
+        self, counts: np.ndarray, start: np.ndarray, keys: np.ndarray, **settings: int
+    ) -> tuple[Any, Any]:
         threads = useful_threads(self.threads, 4 * start.size)
         logits, chances = np.empty(start.shape, np.float32), np.empty(self.shape, np.float32)
         job = Job("nomm_logits.h", rows=len(start), outcomes=self.outcomes, keys=keys, pattern=self.pattern)
-        job.set(means=self.means, counts=counts, allowed=self.allowed, kappa=self.kappa, precision=self.precision)
+        job.set(
+            means=self.means, counts=counts, allowed=self.allowed, kappa=self.kappa, precision=self.precision
+        )
         job.set(before=start, after=logits, chances=chances, **settings)
         job.set(workspace=allocate((threads, 6 * 16, self.outcomes), "float32"))
         job.run(threads)
@@ -111,7 +134,9 @@ class LogisticNormal(Regressed):
         """The kernel's table as rows by outcomes."""
         layout = self.geometry.table.counts
         if all(len(dim.axes) == 1 and not dim.packing for dim in layout):
-            view = self.geometry.unpadded(array, layout).transpose(np.argsort([dim.axes[0] for dim in layout]))
+            view = self.geometry.unpadded(array, layout).transpose(
+                np.argsort([dim.axes[0] for dim in layout])
+            )
             return np.ascontiguousarray(view, np.float32).reshape(-1, self.outcomes)
         counts, (cells, found) = np.zeros(self.shape, np.float32), self.geometry.nonzero(array, layout)
         counts[tuple(cells[axis] for axis in range(counts.ndim))] = found
@@ -143,8 +168,12 @@ class LogisticNormal(Regressed):
         if self.root is not None:
             log_scale = np.log(np.diag(self.root)).sum() + np.log(self.kappa) / 2
         constant = len(logits) * (log_scale + (self.outcomes - 1) / 2 * np.log(2 * np.pi))
-        logits -= logits.max(1, keepdims=True, initial=-1e30, where=True if self.allowed is None else self.allowed > 0)
-        masses = np.exp(logits, np.zeros_like(logits), where=True if self.allowed is None else self.allowed > 0).sum(1)
+        logits -= logits.max(
+            1, keepdims=True, initial=-1e30, where=True if self.allowed is None else self.allowed > 0
+        )
+        masses = np.exp(
+            logits, np.zeros_like(logits), where=True if self.allowed is None else self.allowed > 0
+        ).sum(1)
         draws = (counts * logits).sum() - (counts.sum(1, dtype=float) * np.log(np.maximum(masses, 1))).sum()
         return float(draws - (white**2).sum() / 2 - constant)
 

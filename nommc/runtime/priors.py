@@ -16,6 +16,7 @@ from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
 from nommc.runtime.geometry import Geometry
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.memory import require
 from nommc.runtime.normal import Normal
 from nommc.runtime.regression import FAMILIES, Regression
@@ -74,6 +75,9 @@ def start_priors(
             own = prior.start if isinstance(start, Mapping) else start
             coefficients[0] = np.log(components(name, own, (outcomes,), zero=False))
             hypers[name] = Dmr(design, coefficients, prior.options["sigma"])
+        elif prior.family == "logistic_normal":
+            design = columns.corpus.designs[prior.design or ""]
+            hypers[name] = LogisticNormal(design, geometries[nodes[0].name], prior.options)
         elif prior.family == "normal":
             hypers[name] = Normal(nodes, prior.options, columns)
         else:

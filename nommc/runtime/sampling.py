@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -27,12 +28,23 @@ def average(driver: Driver, statistic: Callable[[], np.ndarray], samples: int, t
             if step % thin == 0:
                 np.add(total, statistic(), out=total)
 
-    backup = {name: values.copy() for name, values in chain.stored.items()}
-    try:
+    with side_trip(chain):
         interruptibly(chain, work)
-    finally:
-        chain.go_back(backup)
     return np.asarray(total / samples)
+
+
+@contextmanager
+def side_trip(chain: Chain) -> Iterator[None]:
+    """Whatever happens to the chain and its priors is undone."""
+    backup = {name: values.copy() for name, values in chain.stored.items()}
+    parameters = [(hyper, hyper.parameters()) for hyper in chain.sources.hypers.values()]
+    try:
+        yield
+    finally:
+        for hyper, saved in parameters:
+            hyper.restore(saved)
+        chain.refresh_priors()
+        chain.go_back(backup)
 
 
 def climb(chain: Chain, seed: int, passes: int) -> int:

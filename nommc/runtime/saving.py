@@ -14,6 +14,7 @@ from nommc.network.check import read_network
 from nommc.runtime import archive
 from nommc.runtime.driver import Driver
 from nommc.runtime.priors import set_parameters
+from nommc.runtime.regressed import Regressed
 from nommc.runtime.setup import Settings, open_chain, whole_number
 from nommc.runtime.start import checked_state
 
@@ -32,6 +33,12 @@ class Run:
     """The sweeps asked for so far."""
     notices: tuple[str, ...] = ()
 
+    def all_notices(self) -> tuple[str, ...]:
+        """With those that learning has added."""
+        hypers = self.driver.chain.sources.hypers.values()
+        later = [notice for hyper in hypers if isinstance(hyper, Regressed) for notice in hyper.notices]
+        return (*self.notices, *(notice for notice in later if notice not in self.notices))
+
 
 def save(run: Run, path: PathLike) -> None:
     chain = run.driver.chain
@@ -44,7 +51,7 @@ def save(run: Run, path: PathLike) -> None:
         "vectors": sorted(chain.plan.facts.vectors),
         "sweeps": run.driver.sweeps,
         "target": run.target,
-        "notices": list(run.notices),
+        "notices": list(run.all_notices()),
         "corpus": corpus_header,
     }
     arrays = {f"corpus/{name}": array for name, array in corpus_arrays.items()}

@@ -14,4 +14,6 @@ INTEGER = 2**31 - 1
 SIZE = 1_000_000_000
 SMALLEST_SETTING = 1e-30
 LARGEST_SETTING = 1e30
+LOGIT_SETTINGS = (1e-3, 1e6)
+"""Logits are held in single precision."""
 MISTAKES = 100

@@ -70,8 +70,8 @@ class Posterior:
         self.notices: tuple[str, ...] = ()
         if self.effective_samples < FEW_EFFECTIVE:
             self.notices = (
-                f"The {len(self.draws)} samples are worth about {self.effective_samples:.0f} independent ones, "
-                "so intervals may be too narrow. Raise samples or thin.",
+                f"The {len(self.draws)} samples are worth about {self.effective_samples:.0f} independent "
+                "ones, so intervals may be too narrow. Raise samples or thin.",
             )
 
     def _table(self, rows: Mapping[str, Any], draws: np.ndarray, level: float, *notices: str) -> pd.DataFrame:
@@ -130,8 +130,8 @@ class Posterior:
         return _exp(np.concatenate([deviations, -deviations]))
 
     def predict(self, at: Any = None, level: float = 0.95, average: Collection[str] = ()) -> pd.DataFrame:
-        """Expected topic proportions. `at` is a data frame of covariates, or a mapping from columns to a value
-        or a list of values, which are crossed. The terms listed in `average` are held at their mean."""
+        """Expected topic proportions. `at` is a data frame of covariates, or maps columns to a value or a
+        list of values, which are crossed. The terms listed in `average` are held at their mean."""
         shares, rows, notices = self._proportions(at, average)
         return self._table(rows, shares, level, *notices)
 

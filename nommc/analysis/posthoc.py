@@ -73,7 +73,7 @@ class PostHoc:
         return coefficient_table(self._prior, self.topics)
 
     def alpha(self, data: Any = None, **options: Any) -> np.ndarray:
-        """The Dirichlet prior over topics of each of the fit's documents, or of each row of new covariates."""
+        """The Dirichlet prior over topics of each of the fit's documents, or of each row of `data`."""
         prior = self._prior
         if data is not None:
             design, _ = read_covariates(data, copy.deepcopy(self._state), new=True, **options)
@@ -81,7 +81,7 @@ class PostHoc:
         return np.asarray(prior.values[prior.design.pattern])
 
     def posterior(self, progress: bool | None = None, **schedule: int) -> Posterior:
-        """As `Fit.posterior`. The topics are drawn without the covariates, which draws effects towards zero."""
+        """As `Fit.posterior`. Topics are drawn without the covariates, which pulls effects towards zero."""
         prior = copy.copy(self._prior)
         sampler = DmrSampler(prior)
 

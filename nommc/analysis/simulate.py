@@ -56,8 +56,8 @@ class Simulation:
     state: Mapping[str, np.ndarray]
     """Each hidden variable, flat, with -1 where it was not emitted."""
     parameters: Mapping[str, Any]
-    """For each node an array with the outcome last, or a dict if it is normal or a regression. A prior with a design
-    has a dict of its coefficients, terms by outcomes."""
+    """For each node an array with the outcome last, or a dict if it is normal or a regression. A prior with
+    a design has a dict of its coefficients, terms by outcomes."""
     labels: Mapping[str, tuple[Any, ...]]
     """What the integers of each observed or set-valued variable stand for. A fit has those that occur."""
     sizes: Mapping[str, int]

@@ -111,19 +111,17 @@ class Empirical(Table):
         return np.where(shares.any(axis=1, keepdims=True), shares, 1.0)
 
 
-def _coefficients(world: World, prior: Prior, outcomes: int, random: np.random.Generator) -> np.ndarray:
-    """Structured terms come from their field, at its starting precision."""
-    design, sigma = world.corpus.designs[str(prior.design)], prior.options["sigma"]
-    drawn = random.normal(0, sigma, (len(design.terms), outcomes))
-    if design.fields:
-        from nommc.runtime.basis import Basis, Equations, Gram
+def _coefficients(
+    world: World, prior: Prior, intercepts: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A draw from the prior that a fit has, at its starting precisions, but for the intercepts."""
+    from nommc.runtime.basis import Basis, Equations, Gram
 
-        basis = Basis(design, sigma)
-        field = Equations(
-            Gram(basis, np.zeros(design.matrix.shape[0])), 0, basis.prior.root(basis.prior.start)
-        )
-        drawn = basis.to_user(field.solve(field.noise(random, outcomes)))
-    return drawn
+    basis = Basis(world.corpus.designs[str(prior.design)], prior.options["sigma"])
+    field = Equations(Gram(basis, np.zeros(basis.matrix.shape[0])), 0, basis.prior.root(basis.prior.start))
+    standard = field.solve(field.noise(random, len(intercepts), exact=True))
+    standard[0] = intercepts
+    return basis.to_user(standard)
 
 
 def _predictors(world: World, prior: Prior, documents: np.ndarray) -> np.ndarray:
@@ -137,8 +135,7 @@ class LogisticNormal(Table):
     def __init__(self, world: World, node: Node, random: np.random.Generator) -> None:
         super().__init__(world, node, random)
         self.prior = world.network.priors[str(node.prior)]
-        drawn = _coefficients(world, self.prior, self.size, random)
-        drawn[0] = 0
+        drawn = _coefficients(world, self.prior, np.zeros(self.size), random)
         full = (
             {"covariance": np.eye(self.size) / self.options["kappa"]}
             if self.options.get("covariance")
@@ -195,8 +192,7 @@ class Multinomial(Table):
         return groups
 
     def _draw_coefficients(self, given: Any) -> None:
-        drawn = _coefficients(self.world, self.prior, self.size, self.random)
-        drawn[0] = np.log(self.start)
+        drawn = _coefficients(self.world, self.prior, np.log(self.start), self.random)
         chosen = self.settings(coefficients=drawn)["coefficients"] if isinstance(given, Mapping) else drawn
         self.world.coefficients.setdefault(self.prior.name, chosen)
 

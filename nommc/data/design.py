@@ -156,7 +156,7 @@ class _Evaluator:
         if kind == "graph":
             listed = expression.operands[1].column or ""
             lacking = self.new and not self.table.find(listed)
-            around = [()] * len(self.table) if lacking else self._features(listed)
+            around: list[Features] = [()] * len(self.table) if lacking else self._features(listed)
             return levels.graph(self._labels_of(operand), around)
         if kind == "multi" or self._is_multiple(operand.column):
             return levels.features(self._features(operand.column or ""), kind == "group")

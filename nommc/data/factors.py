@@ -87,9 +87,8 @@ class Levels:
 
     def _unseen(self, labels: Iterable[Label], outcome: str) -> None:
         if strays := dict.fromkeys(labels):
-            self.table.notices.append(
-                f"{self.name}: {counted(len(strays), 'level')} not seen in training ({some(strays)}): {outcome}."
-            )
+            listed = f"{counted(len(strays), 'level')} not seen in training ({some(strays)})"
+            self.table.notices.append(f"{self.name}: {listed}: {outcome}.")
 
     def features(self, documents: list[Features], grouped: bool = False) -> Factor:
         uses: dict[Label, int] = {}
@@ -160,7 +159,7 @@ class Levels:
         return Factor(*_distinct(documents, len(numbers)), _named(self.name, numbers), field=field)
 
     def chain(self, owners: list[Label]) -> Factor:
-        """A graph that ties each document to the one before it with the same value. New ones get no effect."""
+        """Ties each document to the one before it with the same value. New documents get no effect."""
         ids = self.calls.setdefault(self.name, list(self.table.ids or range(len(owners))))
         if self.new:
             nothing = np.zeros(len(self.table), np.int64), sparse.csr_array((1, len(ids)))

@@ -17,7 +17,9 @@ from nommc.errors import DataError
 
 def _months(days: np.ndarray) -> np.ndarray:
     """Whole months since 1970, of dates as they are read: days since then."""
-    return np.floor(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return (
+        np.asarray(np.floor(days), np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    )
 
 
 ELEMENTWISE: dict[str, Any] = {

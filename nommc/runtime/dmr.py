@@ -1,4 +1,4 @@
-"""Dirichlet-multinomial regression: alpha = exp(design @ coefficients), a row for each distinct design row."""
+"""Dirichlet-multinomial regression: alpha = exp(design @ coefficients), for each distinct design row."""
 
 from __future__ import annotations
 

@@ -112,7 +112,7 @@ class LogisticNormal(Regressed):
 
     def _whitened(self, deviations: np.ndarray) -> np.ndarray:
         deviations = centred(deviations)
-        return (
+        return np.asarray(
             deviations * np.sqrt(self.kappa) if self.root is None else deviations @ np.linalg.inv(self.root).T
         )
 
@@ -215,7 +215,7 @@ class LogisticNormal(Regressed):
         return old
 
     def _draw_covariance(self, scatter: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-        """The prior is inverse Wishart, with the mean I / kappa and the weight of one row for each outcome."""
+        """The prior is inverse Wishart, with the mean I / kappa and the weight of a row an outcome."""
         from scipy.linalg import helmert
 
         size, axes = self.outcomes - 1, helmert(self.outcomes)

@@ -1,6 +1,7 @@
 """nommc compiles topic models written in NoMM notation to exact Gibbs samplers."""
 
 from nommc import evaluate
+from nommc.analysis.effect_plots import plot_effects
 from nommc.errors import BuildError, DataError, Error, ScriptError
 from nommc.fit import Fit
 from nommc.model import Model, compile, load, shipped
@@ -15,5 +16,6 @@ __all__ = [
     "compile",
     "evaluate",
     "load",
+    "plot_effects",
     "shipped",
 ]

@@ -76,7 +76,7 @@ class Indicators(Features):
         kept = sparse.diags_array((self.varying | (np.arange(len(self.varying)) == 0)) * 1.0)
         on = sparse.csr_array(((terms > 0) * 1.0, (rows, terms)), (len(rows), len(self.varying)))
         matrix = sparse.csr_array(design.matrix[design.pattern] @ kept + on)
-        design = replace(design, pattern=rows.astype(np.int32), matrix=matrix)
+        design = replace(design, pattern=rows.astype(np.int32), matrix=matrix, fields=())
         return replace(corpus, designs={**corpus.designs, self.name: design})
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import nommc
 from nommc import evaluate as measures
+from nommc.analysis.effect_plots import check_plot_file
 from nommc.analysis.heldout import words_of
 from nommc.cli.arguments import Parser, UsageError, at_least, binding, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
@@ -17,7 +18,6 @@ from nommc.cli.results import add_table_output, table_format, write
 from nommc.cli.terminal import note, one_line, show
 from nommc.data import Corpus, read_new
 from nommc.evaluate.common import table
-from nommc.evaluate.plots import new_figure
 from nommc.network.expr import DOCUMENTS
 
 if TYPE_CHECKING:
@@ -276,7 +276,7 @@ def check_outputs(args: argparse.Namespace, more: list[str | None], inputs: list
     for path in outputs:
         check_output(path, *inputs)
     if args.plot:
-        new_figure(args.plot)
+        check_plot_file(args.plot)
 
 
 def print_table(frame: pd.DataFrame, args: argparse.Namespace) -> None:

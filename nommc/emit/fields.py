@@ -12,6 +12,7 @@ from nommc.plan.layout import Layout, Table
 from nommc.plan.planner import Plan
 
 C_TYPES = {
+    "uint8": "uint8_t",
     "uint16": "uint16_t",
     "int16": "int16_t",
     "int32": "int32_t",

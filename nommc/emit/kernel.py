@@ -80,7 +80,8 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
         f"{stem}.{end}": tidy(_environment().get_template(f"kernel.{end}.j2").render(context)) for end in "ch"
     }
     folder = resources.files("nommc.templates")
-    files |= {name: folder.joinpath(name).read_text("utf-8") for name in HEADERS}
+    headers = (*HEADERS, "nomm_logits.h") if plan.facts.reading else HEADERS
+    files |= {name: folder.joinpath(name).read_text("utf-8") for name in headers}
     return Kernel(files, tuple(fields.by_source.values()))
 
 

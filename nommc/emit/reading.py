@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nommc.emit.fields import Fields
+from nommc.emit.fields import C_TYPES, Fields
 from nommc.network.expr import Sequence
 
 CONTROLS: dict[str, tuple[str | None, str]] = {
@@ -27,6 +27,24 @@ CONTROLS: dict[str, tuple[str | None, str]] = {
     "window_end": ("int64", "and the end of those"),
     "window_streams": ("uint64", "and what seeds their stream"),
 }
+LOGITS: dict[str, tuple[str | None, str]] = {
+    "each": (None, "rows a document"),
+    "outcomes": (None, "outcomes a row"),
+    "rows": ("int64", "each document's rows"),
+    "pattern": ("int32", "which mean each row has"),
+    "means": ("float32", "mean logits"),
+    "kappa": ("float64", "the logits' precision"),
+    "precision": ("float32", "their precision matrix, or null"),
+    "allowed": ("uint8", "the outcomes that each row may have, or null"),
+    "logits": ("float32", "logits"),
+    "count_cells": ("int64", "where each row and outcome is among the counts, or -1"),
+    "prior_cells": ("int64", "and among the probabilities"),
+    "scratch": ("float32", "room for each thread"),
+    "slot_keys": ("uint64", "room for the slots' streams"),
+    "slot_pattern": ("int32", "room for the slots' means"),
+    "slot_allowed": ("uint8", "room for the slots' allowed outcomes"),
+}
+"""For each logistic-normal node. Its logits are part of a document's state."""
 
 
 def reading(fields: Fields, passes: list[dict[str, Any]]) -> dict[str, object]:
@@ -48,7 +66,25 @@ def reading(fields: Fields, passes: list[dict[str, Any]]) -> dict[str, object]:
     for context in passes:
         context |= {"cells": chain["window_first"], "cell_ends": chain["window_end"]}
         context |= {"streams": chain["window_streams"], "word_groups": "1"}
-    return {"levels": levels}
+    network = fields.plan.network
+    return {
+        "levels": levels,
+        "explicit": [_logits(fields, name) for name in network.nodes if network.is_explicit(name)],
+    }
+
+
+def _logits(fields: Fields, node: str) -> dict[str, str]:
+    table = fields.plan.tables[node]
+    parts = {
+        part: fields.get(f"{part}_{node}", "control", (f"{part} of {node}",), dtype, f"{node}: {note}")
+        for part, (dtype, note) in LOGITS.items()
+    }
+    parts |= {role: fields.array(table, role) for role in ("counts", "prior")}
+    return parts | {
+        "name": node,
+        "function": fields.unique(f"logits_of_{node}"),
+        "count_type": C_TYPES[table.count_type],
+    }
 
 
 def _links(fields: Fields, levels: list[Sequence], level: Sequence) -> list[str]:

@@ -54,7 +54,7 @@ class VectorDraw:
         )
         self.arrays: list[str] = []
         self.vectors = 0
-        self.chooses = len(step.trees) > 1 or step.trees[0].root is not None
+        self.chooses = step.arrival or len(step.trees) > 1 or step.trees[0].root is not None
 
     def context(self) -> dict[str, object]:
         cases = [self._case(tree) for tree in self.step.trees]

@@ -5,25 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from nommc.errors import Error
+from nommc.analysis.effect_plots import check_plot_file, new_figure
 from nommc.evaluate.comparing import scaling
 from nommc.runtime.saving import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def new_figure(path: PathLike | None = None, height: float = 4.5) -> Any:
-    """Refuses at once, before any long work, if the figure could not be drawn or saved."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise Error("plots need matplotlib: pip install 'nommc[plots]'") from None
-    figure = Figure((7.5, height), layout="constrained")
-    formats = figure.canvas.get_supported_filetypes()
-    if path is not None and str(path).rpartition(".")[2].lower() not in formats:
-        raise Error(f"cannot tell a figure's format from {path}; end it in .png, .svg or .pdf")
-    return figure
 
 
 def _plain(label: object) -> str:
@@ -34,6 +21,7 @@ def _plain(label: object) -> str:
 
 def _saved(figure: Any, path: PathLike | None) -> Any:
     if path is not None:
+        check_plot_file(str(path))
         figure.savefig(path, dpi=150)
     return figure
 
@@ -41,7 +29,8 @@ def _saved(figure: Any, path: PathLike | None) -> Any:
 def plot_choice(scores: pd.DataFrame, path: PathLike | None = None) -> Any:
     """From `choose`: a point for each fit's held-out probability, coloured by fold, and a bar at the mean."""
     groups = sorted(scores.groupby(["model", "sizes"]), key=lambda group: group[1]["nats_per_token"].mean())
-    figure = new_figure(path, min(1.2 + 0.3 * len(groups), 100))
+    figure = new_figure()
+    figure.set_size_inches(7.5, min(1.2 + 0.3 * len(groups), 100))
     axes = figure.subplots()
     for row, (_, fits) in enumerate(groups):
         colours = [f"C{fold % 10}" for fold in fits["fold"]]
@@ -56,7 +45,7 @@ def plot_choice(scores: pd.DataFrame, path: PathLike | None = None) -> Any:
 def plot_scaling(distances: pd.DataFrame, path: PathLike | None = None) -> Any:
     """From `distances`: the fits in a plane. Those whose names differ only in a last number share a
     colour."""
-    figure, points = new_figure(path), scaling(distances)
+    figure, points = new_figure(), scaling(distances)
     axes = figure.subplots()
     kinds = [re.sub(r"(?<=\S)[\s_#-]+\d+$", "", str(name)) for name in points.index]
     for kind, own in points.groupby(kinds, sort=False):
@@ -68,7 +57,7 @@ def plot_scaling(distances: pd.DataFrame, path: PathLike | None = None) -> Any:
 
 def plot_by_idf(sums: pd.DataFrame, path: PathLike | None = None) -> Any:
     """From `by_idf`: each model's log probability as ever rarer terms are added."""
-    figure = new_figure(path)
+    figure = new_figure()
     axes = figure.subplots()
     for name, values in sums.drop(columns="tokens").items():
         axes.step(sums.index, values, where="post", label=_plain(name))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nommc.runtime.chain import Chain
-from nommc.runtime.evidence import Snapshot
+from nommc.runtime.evidence import Snapshot, draw_regressions
 from nommc.runtime.optimise import Abandoned, Stopped
 
 INTERVAL = 10
@@ -71,7 +71,7 @@ class Driver:
             while self.sweeps < first + count and self._step(backup, stopped):
                 between()
 
-        with _progress_bar(count, progress) as show:
+        with progress_bar(count, progress) as show:
             interruptibly(self.chain, work, lambda: show(self.sweeps - first, self.trace))
             show(count, self.trace)
 
@@ -85,6 +85,8 @@ class Driver:
             chain.sweep(number)
             if stopped():
                 raise Abandoned
+            if self.learn and number >= FIRST_LEARNING:
+                draw_regressions(chain, stopped)
             if number % INTERVAL == 0:
                 snapshot = Snapshot(chain)
                 if self.learn and number >= FIRST_LEARNING:
@@ -103,9 +105,7 @@ class Driver:
 
 
 @contextmanager
-def _progress_bar(
-    total: int, wanted: bool | None
-) -> Iterator[Callable[[int, list[tuple[int, float]]], None]]:
+def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int, list[tuple[int, float]]], None]]:
     """By default there is a bar only for a person to see: on a terminal or in a notebook."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not total or not (watched if wanted is None else wanted):

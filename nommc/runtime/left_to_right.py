@@ -9,11 +9,13 @@ import numpy as np
 from nommc.data.corpus import Corpus
 from nommc.data.ragged import owners
 from nommc.emit.kernel import LOCKSTEP
+from nommc.emit.reading import LOGITS
 from nommc.network.expr import Sequence
 from nommc.network.model import DOCUMENT_RANGE, Network
 from nommc.runtime.chain import Chain
 from nommc.runtime.driver import interruptibly
 from nommc.runtime.folding import fold_in
+from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.memory import allocate
 from nommc.runtime.saving import Run
 from nommc.runtime.setup import whole_number
@@ -62,6 +64,8 @@ def left_to_right(
         arrays[name] = allocate((chain.threads * LOCKSTEP,), dtype)
     for name, array in (arrays | {"document_keys": keys}).items():
         chain.control(name, array)
+    for prior, _ in chain.explicit():
+        _bind_logits(chain, prior)
     learns = _learning(chain, trained, levels)
     _run(chain, starts, learns, effort)
     _run(chain, starts, ~learns, Effort(1, 0))
@@ -82,6 +86,35 @@ def _steps(chain: Chain, levels: list[Sequence]) -> tuple[np.ndarray, np.ndarray
         before += [columns.starts(lower, len(level))[:-1] for lower in levels[number:]]
         step_levels[np.sum(before, 0)] = number
     return starts, step_levels
+
+
+def _bind_logits(chain: Chain, prior: LogisticNormal) -> None:
+    geometry, name = prior.geometry, prior.geometry.table.name
+    each, outcomes = len(prior.documents) // len(chain.columns.corpus.ids), prior.outcomes
+
+    def cells(role: str) -> np.ndarray:
+        array, found = chain.array(name, role), np.full(prior.shape, -1)
+        items, at = geometry.grid(np.arange(array.size).reshape(array.shape), getattr(geometry.table, role))
+        found[tuple(at[axis] for axis in range(found.ndim))] = items
+        return found
+
+    slots = chain.threads * LOCKSTEP * each
+    parts = {
+        part: getattr(prior, part)
+        for part in ("outcomes", "pattern", "means", "kappa", "precision", "allowed", "logits")
+    }
+    parts |= {"each": each, "rows": np.argsort(prior.documents, kind="stable")}
+    parts |= {"count_cells": cells("counts"), "prior_cells": cells("prior")}
+    parts |= {
+        "scratch": np.zeros((4 * slots + 6 * 16 * chain.threads) * outcomes),
+        "slot_allowed": np.zeros(slots * outcomes),
+    }
+    parts |= dict.fromkeys(("slot_keys", "slot_pattern"), np.zeros(slots))
+    for part, (dtype, _) in LOGITS.items():
+        if parts[part] is not None:
+            chain.control(
+                f"{part} of {name}", np.array(parts[part], dtype, order="C") if dtype else parts[part]
+            )
 
 
 def _learning(chain: Chain, trained: Chain, levels: list[Sequence]) -> np.ndarray:

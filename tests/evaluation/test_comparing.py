@@ -156,5 +156,5 @@ def test_choose_refuses_before_it_reads_the_data(options, reason):
 
 def test_a_plot_without_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(nommc.Error, match=r"nommc\[plots\]"):
+    with pytest.raises(nommc.Error, match=r"nommc\[plot\]"):
         evaluate.plot_scaling(pd.DataFrame([[0, 1], [1, 0]]))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cases import CASES, sentences, tokens
+from cases import CASES, sentences, tokens, variant
 from enumeration import Case
 from oracle import Oracle, log, log_dirichlet_multinomial
 from scipy import special
@@ -33,6 +33,8 @@ class Frozen(Oracle):
         self.estimates = {name: fit.estimate(name) for name in network.nodes}
 
     def _multinomial(self, node, values):
+        if self.network.is_explicit(node.name):
+            return self._logistic_normal(node, values)
         total, counts, priors = 0, defaultdict(Counter), {}
         for edge in node.edges:
             if self.network.variables[edge.output].observed and not (
@@ -82,7 +84,13 @@ network:
   m >> own >> w when n == 0
 """
 NESTED = {"text": sentences("aab b", "bc cca", "a")}
+SUBSET = variant(
+    "labeled_lda",
+    "set(tags)",
+    'set(tags)\n  f : design("~ 1")\npriors:\n  alpha = logistic_normal(f, kappa = 0.3)',
+)
 OWN_CASES = {
+    "logits of a subset": Case(SUBSET, CASES["labeled_lda"].data),
     "three levels": Case(THREE_LEVELS, NESTED, {"C": 2, "T": 2, "Z": 2}),
     "sentences in classes": Case(SENTENCES_IN_CLASSES, NESTED, {"C": 2, "T": 2}),
 }
@@ -91,6 +99,9 @@ NEW = {
     "dmr": [text("abdab", year=1.5), text("abdab", year=-2.0)],
     "atm": [text("abca", authors={"p": 1, "r": 3}), text("abca", authors=["q", "unseen"])],
     "hpam2": [text("aba")],
+    "logistic_normal": [text("abcab", year=1.5), text("cca", year=-2.0)],
+    "ctm": [text("abca")],
+    "logits of a subset": [text("abab", tags=["t", "v"])],
     "apt": [text("abab", authors=["p", "q"])],
     "background_lda": [text("abca")],
     "bigram": [text("abbab")],

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, targets
+from benchmarks import corpora, evaluation, targets
 from benchmarks.curves import curves
 from benchmarks.harness import ALPHA, BETA, Settings
 from benchmarks.library import library
@@ -36,6 +36,9 @@ CASES: dict[str, Callable[[Settings], None]] = {
     "library": library,
     "reading": reading,
     "saving": targets.saving,
+    "heldout": evaluation.heldout,
+    "inference": evaluation.inference,
+    "coherence": evaluation.coherence,
 }
 
 

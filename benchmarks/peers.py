@@ -52,7 +52,7 @@ def _tomotopy_model(job: Job) -> tuple[Any, Iterable[tuple[Any, ...]]]:
     raise KeyError(job.model)
 
 
-def _tomotopy_ready(job: Job, learn: bool = False) -> Any:
+def tomotopy_ready(job: Job, learn: bool = False) -> Any:
     warnings.simplefilter("ignore")  # that several workers are not reproducible
     model, documents = _tomotopy_model(job)
     for arguments in documents:
@@ -72,14 +72,14 @@ def _train(model: Any, job: Job, sweeps: int) -> float:
 
 
 def tomotopy_sweep(job: Job, sweeps: int) -> float:
-    model = _tomotopy_ready(job)
+    model = tomotopy_ready(job)
     sweeps = _affordable(sweeps, _train(model, job, 1))
     return _train(model, job, sweeps) / sweeps
 
 
 def tomotopy_run(job: Job, sweeps: int) -> tuple[float, float]:
     """The time and the final log joint of LDA, or of DMR with its regression learned."""
-    model = _tomotopy_ready(job, learn=job.model == "dmr")
+    model = tomotopy_ready(job, learn=job.model == "dmr")
     spent = _train(model, job, sweeps)
     if job.model == "dmr":
         by_year = dict(zip(model.metadata_dict, model.alpha.T.astype(float), strict=True))

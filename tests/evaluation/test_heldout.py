@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cases import CASES, sentences, tokens, variant
+from cases import CASES, sentences, tokens
 from enumeration import Case
 from oracle import Oracle, log, log_dirichlet_multinomial
 from scipy import special
@@ -84,13 +84,21 @@ network:
   m >> own >> w when n == 0
 """
 NESTED = {"text": sentences("aab b", "bc cca", "a")}
-SUBSET = variant(
-    "labeled_lda",
-    "set(tags)",
-    'set(tags)\n  f : design("~ 1")\npriors:\n  alpha = logistic_normal(f, kappa = 0.3)',
-)
+LOGITS_BELOW = """
+model = Below
+data:
+  f : design("~ 1")
+sequences:
+  w, x, y : m, n
+priors:
+  gamma = logistic_normal(f, kappa = 0.3)
+network:
+  m >> theta >> x
+  x, m >> thetax | gamma >> y
+  y >> phi >> w
+"""
 OWN_CASES = {
-    "logits of a subset": Case(SUBSET, CASES["labeled_lda"].data),
+    "several rows of logits": Case(LOGITS_BELOW, {"text": tokens("aab", "bb")}, {"X": 2, "Y": 2}),
     "three levels": Case(THREE_LEVELS, NESTED, {"C": 2, "T": 2, "Z": 2}),
     "sentences in classes": Case(SENTENCES_IN_CLASSES, NESTED, {"C": 2, "T": 2}),
 }
@@ -101,7 +109,7 @@ NEW = {
     "hpam2": [text("aba")],
     "logistic_normal": [text("abcab", year=1.5), text("cca", year=-2.0)],
     "ctm": [text("abca")],
-    "logits of a subset": [text("abab", tags=["t", "v"])],
+    "several rows of logits": [text("aba"), text("bb")],
     "apt": [text("abab", authors=["p", "q"])],
     "background_lda": [text("abca")],
     "bigram": [text("abbab")],

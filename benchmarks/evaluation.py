@@ -129,8 +129,9 @@ def heldout(settings: Settings) -> None:
 
     print_table(
         "Left-to-right estimate, movie reviews",
-        f"One thread and {PARTICLES} particles, each with its own LDA fit of {sweeps} sweeps. MALLET's time leaves "
-        "out starting up and loading; ours leaves out reading the tokens, and includes freezing the topics.",
+        f"One thread and {PARTICLES} particles, each with its own LDA fit of {sweeps} sweeps. "
+        "MALLET's time leaves out starting up and loading; ours leaves out reading the tokens, and includes "
+        "freezing the topics.",
         [
             "K",
             "Resampling",
@@ -193,8 +194,8 @@ def inference(settings: Settings) -> None:
 
     print_table(
         "Inference on new documents",
-        f"One thread and {ITERATIONS} iterations, from token lists to proportions, each with its own LDA fit of "
-        f"{sweeps} sweeps. The proportions then predict a tenth of the tokens that was kept back.",
+        f"One thread and {ITERATIONS} iterations, from token lists to proportions, each with its own "
+        f"LDA fit of {sweeps} sweeps. The proportions then predict a withheld tenth of the tokens.",
         [
             "Corpus",
             "K",
@@ -255,8 +256,9 @@ def coherence(settings: Settings) -> None:
 
     print_table(
         "Coherence",
-        f"The same {K} lists of ten terms, one process, each library with its corpus already read. In a window, "
-        "gensim forgets a term that leaves while a second copy is still inside, so its counts are a little lower.",
+        f"The same {K} lists of ten terms, one process, each library with its corpus already read. "
+        "In a window, gensim forgets a term that leaves while a second copy is still inside, so its counts "
+        "are a little lower.",
         ["Corpus", "Measure", "Window", "Greatest difference", "gensim", "nommc", "Ratio", "Target", ""],
         rows(),
     )

@@ -42,7 +42,7 @@ def fit_all(train: Any, options: dict[str, Any]) -> dict[str, Fit]:
         "beta": lda.hyper("beta"),
     }
     both = nommc.compile("dmr").fit(
-        train, formula=FORMULA, priors=priors, learn=False, **options | {"sweeps": 0}
+        train, formula=FORMULA, priors=priors, learn=False, **dict[str, Any](options, sweeps=0)
     )
     both.assign(z=lda.state("z"))
     return fits | {"LDA+DMR": both}

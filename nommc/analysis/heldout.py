@@ -26,6 +26,10 @@ Scores = tuple[np.ndarray, np.ndarray]
 """Each document's log probability in nats, and the tokens that it covers."""
 UNORDERED = 0.99
 """A corpus in which this share of a term's repeats follow one another was expanded from counts."""
+FEW_REPEATS = 10
+"""Fewer may follow one another by chance."""
+SAMPLE = 100
+"""Training documents that show whether a corpus has word order."""
 
 
 def words_of(network: Network, name: str | None) -> Variable:
@@ -53,7 +57,7 @@ def has_order(corpus: Corpus, words: Variable) -> bool:
     if words.sequence == DOCUMENTS or not words.range:
         return True
     anywhere, adjacent = (int(counts.sum()) for counts in _repeats(corpus, words))
-    return adjacent <= UNORDERED * anywhere
+    return anywhere < FEW_REPEATS or adjacent <= UNORDERED * anywhere
 
 
 def reads_order(network: Network, sequence: Sequence) -> bool:
@@ -66,10 +70,10 @@ def reads_order(network: Network, sequence: Sequence) -> bool:
     )
 
 
-def reading_order(part: Network, corpus: Corpus, words: Variable) -> np.ndarray:
+def reading_order(part: Network, trained: Corpus, corpus: Corpus, words: Variable) -> np.ndarray:
     """The input's order, except that tokens expanded from counts are shuffled where the model is blind to
     order. Sorted, they would mislead the particles, and the halves of a document would share no term.
-    The shuffle follows from the document alone, so every model of one vocabulary gets the same."""
+    The shuffle does not follow from the seed, so every model of one vocabulary gets the same."""
     values = corpus.values[words.name]
     if words.sequence == DOCUMENTS or not words.range or reads_order(part, words.sequence):
         return np.arange(len(values))
@@ -79,7 +83,10 @@ def reading_order(part: Network, corpus: Corpus, words: Variable) -> np.ndarray:
         Columns(part, corpus, {}).places(words.sequence, depth),
     )
     keys = scramble(scramble(values.astype(np.uint32) + np.uint32(1)) + places.astype(np.uint32))
-    grouped = np.equal(*_repeats(corpus, words))[parents]
+    anywhere, adjacent = _repeats(corpus, words)
+    # A document without a repeated term does not show where it came from, so the training documents decide.
+    sample = take(part, trained, DOCUMENTS, np.arange(min(len(trained.ids), SAMPLE)))
+    grouped = ((anywhere == adjacent) & ((anywhere > 0) | (not has_order(sample, words))))[parents]
     return np.argsort(parents.astype(np.int64) << 32 | np.where(grouped, keys, places), kind="stable")
 
 
@@ -88,7 +95,7 @@ class Scorer:
         network = run.driver.chain.plan.network
         self.run, self.effort, self.words = run, effort, words_of(network, variable)
         self.part = marginal(network, self.words.name)
-        self.order = reading_order(self.part, corpus, self.words)
+        self.order = reading_order(self.part, run.driver.chain.columns.corpus, corpus, self.words)
         self.corpus, self.notices = corpus, corpus.notices
         if self.words.sequence != DOCUMENTS:
             self.corpus = take(network, corpus, self.words.sequence, self.order)

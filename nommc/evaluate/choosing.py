@@ -75,7 +75,7 @@ def choose(
             settings: dict[str, Any] = {"progress": False} | candidate.given(set(candidate.options) - READING)
             for sizes, seed in product(candidate.grid, seeds):
                 start = time.perf_counter()
-                fit = candidate.model.fit(corpus, seed=seed, **(settings | sizes))
+                fit = candidate.model.fit(corpus, seed=seed, **dict[str, Any](settings, **sizes))
                 spent = time.perf_counter() - start
                 about = {"model": candidate.label, "sizes": _spelt(sizes), "fold": fold, "seed": seed}
                 for row in _rows(fit, new, effort, about, spent, baselines):

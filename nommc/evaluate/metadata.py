@@ -17,10 +17,10 @@ from nommc.analysis.inference import infer
 from nommc.analysis.queries import mixtures, node_to_rank, row_labels
 from nommc.data import Corpus, read_new
 from nommc.data.selection import take
-from nommc.errors import DataError
+from nommc.errors import DataError, ScriptError
 from nommc.evaluate.common import chain_of, matrix, run_of, scorer_of
 from nommc.fit import Fit
-from nommc.network.expr import DOCUMENTS
+from nommc.network.expr import DOCUMENT, DOCUMENTS
 from nommc.runtime.left_to_right import Effort
 from nommc.syntax.diagnostics import hint
 
@@ -148,6 +148,10 @@ def _profiles(
         if named is None or labels == list(named.labels):
             direct = any(edge.output == words.name for edge in ranked.edges)
             return labels, mixture.at() if direct else np.hstack([weights for weights, _ in mixture.parts])
+        if DOCUMENT not in ranked.edges[0].row:
+            raise ScriptError(
+                f"a value of {named.name} has no topics of its own; compare rows with node={ranked.name!r}"
+            )
     return list(named.labels), infer(run_of(fit), _wordless(fit, named), None, 1)[0]
 
 

@@ -72,7 +72,7 @@ def left_to_right(
     documents = owners(starts)
     with np.errstate(divide="ignore"):
         logs = np.log(sums / np.where(learns, effort.particles, 1)[documents]) + scales
-    totals = np.bincount(documents, logs, len(learns))[len(learns) - len(corpus.ids) :]
+    totals = np.bincount(documents, logs, len(learns)).astype(float)[len(learns) - len(corpus.ids) :]
     return Steps(totals, logs[step_levels == len(levels) - 1], levels[-1], keys)
 
 

@@ -29,7 +29,8 @@ class Frozen(Oracle):
         self.fit, self.words, self.scored = fit, words, True
         network = fit.model.network
         corpus = read_new(network, fit.corpus, {name: [cell] for name, cell in document.items()})
-        super().__init__(network, corpus, {**case.sizes, "M": fit.sizes["M"]}, case.oracle.priors)
+        sizes = {name: size for name, size in fit.sizes.items() if name == "M" or name not in corpus.labels}
+        super().__init__(network, corpus, sizes, case.oracle.priors)
         self.estimates = {name: fit.estimate(name) for name in network.nodes}
 
     def _multinomial(self, node, values):

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, targets
+from benchmarks import corpora, regression, targets
 from benchmarks.curves import curves
 from benchmarks.harness import ALPHA, BETA, Settings
 from benchmarks.library import library
@@ -30,6 +30,8 @@ CASES: dict[str, Callable[[Settings], None]] = {
     "lda-nips": targets.lda_nips,
     "lda-imdb": targets.lda_imdb,
     "dmr": targets.dmr,
+    "dmr-features": regression.dmr_features,
+    "ctm": regression.ctm,
     "sweeps": targets.sweeps,
     "startup": targets.startup,
     "curves": curves,

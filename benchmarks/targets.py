@@ -75,7 +75,7 @@ def dmr(settings: Settings) -> None:
         f"K = 100, one thread, {sweeps} sweeps with the regression learned and beta held.",
         ["", "tomotopy", "nommc", "Comparison", "Target", ""],
         [
-            ["Time", duration(theirs), duration(spent), f"{ratio:.1f}x", "2x", verdict(ratio >= 2)],
+            ["Time", duration(theirs), duration(spent), f"{ratio:.1f}x", "4x", verdict(ratio >= 4)],
             [
                 "Log joint a token",
                 f"{their_score:.4f}",

@@ -68,10 +68,12 @@ def _direction(
 
 @dataclass
 class Hamiltonian:
-    """Hamiltonian Monte Carlo. The mass is the curvature, so one path length suits every problem."""
+    """Hamiltonian Monte Carlo. The mass is about the curvature, so a quarter of a period is known."""
 
     stride: float = 0.5
     tuned: int = 0
+    slowest: float = 1.0
+    """The least frequency that the mass leaves, which sets the length of a path."""
 
     def move(
         self,
@@ -84,7 +86,9 @@ class Hamiltonian:
     ) -> np.ndarray:
         """A tuning move changes the stride, and so need not keep the distribution."""
         stride = self.stride * random.uniform(0.8, 1.2)
-        leaps = int(min(np.ceil(PATH_LENGTH * random.uniform(0.7, 1.3) / self.stride), MOST_LEAPS))
+        leaps = int(
+            min(np.ceil(PATH_LENGTH / self.slowest * random.uniform(0.5, 1.3) / self.stride), MOST_LEAPS)
+        )
         (value, gradient), trial = density(point), point
         energy = dot(momentum, solve(momentum)) / 2 - value
         for leap in range(leaps):
@@ -96,5 +100,5 @@ class Hamiltonian:
         chance = float(np.exp(min(gain, 0))) if np.isfinite(gain) else 0.0
         if tune:
             self.tuned += 1
-            self.stride = min(1.0, self.stride * np.exp((chance - ACCEPTANCE) / self.tuned**0.6))
+            self.stride = min(1 / self.slowest, self.stride * np.exp((chance - ACCEPTANCE) / self.tuned**0.6))
         return trial if random.random() < chance else point

@@ -137,6 +137,14 @@ class Objective:
         strengths = np.nan_to_num(tables + 1) / (np.nan_to_num(tables).sum() + 1)
         return Gram(self.prior.basis, np.nan_to_num(weights)), strengths
 
+    def common_frequency(self, standard: np.ndarray, tables: float) -> float:
+        """Raising every alpha alike leaves the mean proportions, so there the curvature is well below the
+        count of tables. This is the root of their ratio."""
+        shift = np.zeros_like(standard)
+        shift[0] = 0.1
+        bend = dot(self(standard - shift)[1] - self(standard + shift)[1], shift) / (2 * 0.1**2)
+        return float(np.sqrt(np.clip(bend / (tables + 1), 1 / 16, 1)))
+
 
 class Curvature:
     """A stand-in for the Hessian: sparse equations for each band of outcomes."""
@@ -228,6 +236,7 @@ class DmrSampler:
         objective, point = Objective(prior, evidence, stopped), prior.basis.to_standard(prior.coefficients)
         if self.information is None or (tune and self.hamiltonian.tuned in (8, 24)):
             self.information, self.curvature = objective.information(point), None
+            self.hamiltonian.slowest = objective.common_frequency(point, self.information[0].weights.sum())
         if self.curvature is None or self.curvature.prior_root is not prior.prior_root:
             self.curvature = Curvature(*self.information, prior.prior_root)
         momentum = self.curvature.noise(random)

@@ -216,16 +216,19 @@ def assert_exact(case, check=invariance, **options):
     assert p > THRESHOLD, f"p = {p:.2g} for {view}, with {options}\n{case.script}\n{case.data}"
 
 
+def logits_of(fit):
+    priors = fit.model.network.priors
+    return {name: fit.hyper(name)["logits"] for name in priors if priors[name].family == "logistic_normal"}
+
+
 def assert_log_joint(case, **options):
     """A fit's log joint is the oracle's: at the start, in assigned states, and after sweeps from them."""
     fit = case.fit(**options)
 
     def check():
-        explicit = [
-            name for name, prior in fit.model.network.priors.items() if prior.family == "logistic_normal"
-        ]
-        logits = {name: fit.hyper(name)["logits"] for name in explicit}
-        expected = case.oracle.log_joint({name: fit.state(name) for name in case.posterior.columns}, logits)
+        expected = case.oracle.log_joint(
+            {name: fit.state(name) for name in case.posterior.columns}, logits_of(fit)
+        )
         assert math.isfinite(expected), f"a state of probability zero\n{case.script}\n{case.data}"
         assert fit.log_joint() == pytest.approx(expected, abs=1e-6), f"{case.script}\n{case.data}"
 

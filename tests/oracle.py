@@ -163,39 +163,45 @@ class Oracle:
                 return -math.inf
         return sum(getattr(self, f"_{node.kind}")(node, values) for node in self.network.nodes.values())
 
-    def _logistic_normal(self, node, values):
-        prior, output = self.network.priors[node.prior], self.network.outcome(node)
-        given, size, design = (
-            self.priors[prior.name],
-            self.size_of(output.name),
-            self.corpus.designs[prior.design],
-        )
-        means = design.matrix.toarray()[design.pattern] @ given["coefficients"]
-        # Only differences between logits matter: `axes` span them, and `spread` is their covariance.
+    def _logit_law(self, node, row):
+        """A row's mean logits. Only differences matter: `axes` span them, and `spread` is their covariance."""
+        prior, size = self.network.priors[node.prior], self.size_of(node.edges[0].output)
+        given, design = self.priors[prior.name], self.corpus.designs[prior.design]
+        document = row[node.edges[0].row.index(Position(("m",)))]
         axes = linalg.null_space(np.ones((1, size)))
         spread = axes.T @ given.get("covariance", np.eye(size) / prior.options["kappa"]) @ axes
+        return design.matrix.toarray()[design.pattern[document]] @ given["coefficients"], axes, spread
+
+    def _log_draws(self, node, row, outcomes, logits):
+        within, document = self.network.outcome(node).within, row[node.edges[0].row.index(Position(("m",)))]
+        allowed = list(self.members(within, document)) if within else slice(None)
+        return logits[..., outcomes].sum(-1) - len(outcomes) * special.logsumexp(logits[..., allowed], -1)
+
+    def _log_marginal(self, node, row, outcomes):
+        if (key := (node.name, row, *sorted(outcomes))) not in self._row_priors:
+            mean, axes, spread = self._logit_law(node, row)
+            points, weights = hermite_grid(len(spread))
+            logits = mean + points @ np.linalg.cholesky(spread).T @ axes.T
+            self._row_priors[key] = special.logsumexp(self._log_draws(node, row, outcomes, logits), b=weights)
+        return self._row_priors[key]
+
+    def _logistic_normal(self, node, values):
         draws = defaultdict(list)
         for _, row, outcome in self.events(node, values):
             draws[row].append(outcome)
-        axis = node.edges[0].row.index(Position(("m",)))
+        if not self.logits:
+            return sum(self._log_marginal(node, row, outcomes) for row, outcomes in draws.items())
+        logits = self.logits[node.prior].astype(float)
+        total = sum(self._log_draws(node, row, outcomes, logits[row]) for row, outcomes in draws.items())
+        for row in np.ndindex(logits.shape[:-1]):
+            mean, axes, spread = self._logit_law(node, row)
+            total += stats.multivariate_normal.logpdf((logits[row] - mean) @ axes, cov=spread)
+        return total
 
-        def log_draws(row, logits):
-            allowed = list(self.members(output.within, row[axis])) if output.within else range(size)
-            chosen = logits[..., draws[row]].sum(-1)
-            return chosen - len(draws[row]) * special.logsumexp(logits[..., allowed], -1) if draws[row] else 0
-
-        if self.logits:
-            logits, normal = self.logits[prior.name].astype(float), stats.multivariate_normal(cov=spread)
-            return sum(
-                log_draws(row, logits[row]) + normal.logpdf((logits[row] - means[row[axis]]) @ axes)
-                for row in np.ndindex(logits.shape[:-1])
-            )
-        points, weights = hermite_grid(size - 1)
-        for row in draws:
-            if (key := (node.name, row, *sorted(draws[row]))) not in self._row_priors:
-                logits = means[row[axis]] + points @ np.linalg.cholesky(spread).T @ axes.T
-                self._row_priors[key] = special.logsumexp(log_draws(row, logits), b=weights)
-        return sum(self._row_priors[node.name, row, *sorted(draws[row])] for row in draws)
+    def mean_row(self, node, row, outcomes):
+        """The posterior mean of a logistic-normal row after these draws."""
+        size = self.size_of(node.edges[0].output)
+        return special.softmax([self._log_marginal(node, row, [*outcomes, k]) for k in range(size)])
 
     def _multinomial(self, node, values):
         if self.network.priors[node.prior].family == "logistic_normal":

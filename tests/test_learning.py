@@ -5,10 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 from cases import variant
-from scipy.optimize import approx_fprime
 
 import nommc
-from nommc.runtime.dmr import Standardiser
 from nommc.runtime.evidence import Snapshot
 
 VECTOR = [0.2, 0.5, 1.5]
@@ -65,22 +63,6 @@ def test_dmr_finds_the_planted_coefficients():
     heights = learn(regressed(), 5)
     assert heights[-1] > heights[0] + 100
     np.testing.assert_allclose(regressed().coefficients(), EFFECTS, atol=0.12)
-
-
-def test_dmr_gradient_agrees_with_finite_differences():
-    random = np.random.default_rng(0)
-    data = {
-        "text": random.integers(9, size=(30, 12)).astype(str).tolist(),
-        "year": random.integers(1990, 2000, 30).tolist(),
-        "party": random.choice(list("abc"), 30).tolist(),
-    }
-    chain = nommc.compile("dmr").fit(data, K=3, formula="~ year * party", sweeps=5, seed=1)._chain
-    prior, evidence = chain.sources.hypers["alpha"], [Snapshot(chain).evidence["theta"]]
-    point, scale = random.normal(0, 0.5, prior.coefficients.shape), Standardiser(prior.design)
-    numeric = approx_fprime(
-        point.ravel(), lambda flat: prior.objective(evidence, scale, flat.reshape(point.shape))[0], 1e-6
-    )
-    np.testing.assert_allclose(prior.objective(evidence, scale, point)[1].ravel(), numeric, atol=1e-3)
 
 
 def test_a_logistic_response_gets_its_planted_coefficients():

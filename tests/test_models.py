@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import variant
-from enumeration import SHIPPED
+from enumeration import SHIPPED, logits_of
 from oracle import Oracle, log_dirichlet_multinomial
 from scipy import special, stats
 
@@ -33,7 +33,7 @@ def model_of(name):
 def settings_of(name):
     network = model_of(name).network
     sizes = {n: SIZES[n] for n, declared in network.ranges.items() if n in SIZES and not declared.from_data}
-    return sizes | ({"formula": "~ year"} if name == "dmr" else {})
+    return sizes | ({"formula": "~ year"} if name in ("dmr", "logistic_normal") else {})
 
 
 @cache
@@ -103,7 +103,7 @@ class TestChains:
     def test_the_tables_are_a_recount_of_the_state(self, name):
         fit = fresh(name)
         swept, log_joint = estimates(fit), fit.log_joint()
-        assert log_joint == pytest.approx(oracle_of(fit).log_joint(state_of(fit)), rel=1e-9)
+        assert log_joint == pytest.approx(oracle_of(fit).log_joint(state_of(fit), logits_of(fit)), rel=1e-9)
         fit.assign(**state_of(fit))
         for node, values in estimates(fit).items():
             np.testing.assert_allclose(values, swept[node], rtol=1e-12)
@@ -126,6 +126,11 @@ class TestChains:
         top, mode, random = fit.log_joint(), state_of(fit), np.random.default_rng(0)
         assert np.diff([*heights, top]).min() > -1e-9 and top > heights[0]
         tried = 0
+        if logits := logits_of(fit):  # `assign` would draw them again
+            oracle, z = oracle_of(fit), mode["z"]
+            others = (np.where(np.arange(len(z)) == 30 * n, (z + 1) % SIZES["K"], z) for n in range(10))
+            assert max(oracle.log_joint({"z": other}, logits) for other in others) < top
+            return
         for variable in list(mode) * 25:
             moved = mode[variable].copy()
             moved[random.integers(len(moved))] = random.choice(moved)
@@ -152,6 +157,11 @@ class TestResults:
                 continue
             assert table.shape[len(node.edges[0].row) :] == (oracle.size_of(node.edges[0].output),)
             np.testing.assert_allclose(table.sum(-1), 1)
+            if fit.model.network.is_explicit(node.name):
+                draws = fit.state("z").reshape(DOCUMENTS, -1).tolist()
+                means = [oracle.mean_row(node, (m,), outcomes) for m, outcomes in enumerate(draws)]
+                np.testing.assert_allclose(table, means, atol=0.05)
+                continue
             weights = {}
             for path, row, outcome in oracle.events(node, values) if node.kind == "multinomial" else ():
                 if row not in weights:
@@ -196,6 +206,8 @@ class Frozen(Oracle):
     """A new document's joint. Its own rows are integrated out, and the others are the fit's estimates."""
 
     def _multinomial(self, node, values):
+        if self.network.is_explicit(node.name):
+            return self._logistic_normal(node, values)
         table, total, counts, priors = self.tables[node.name], 0.0, defaultdict(Counter), {}
         for edge in node.edges:
             for path, row, outcome in self.events(replace(node, edges=(edge,)), values):
@@ -228,7 +240,9 @@ def assert_transform_is_exact(fit, document):
         found = fit.transform(document, variable.name, sweeps=3000).to_numpy()[0]
         expected = special.softmax(log_joints) @ (values[..., None] == np.arange(len(found))).sum(1)
         node = network.nodes[network.emitters(variable.name)[0].node]
-        if node.kind == "multinomial" and all(edge.row == (DOCUMENT,) for edge in node.edges):
+        if network.is_explicit(node.name):
+            expected = special.softmax(log_joints) @ [oracle.mean_row(node, (0,), z) for z in values.tolist()]
+        elif node.kind == "multinomial" and all(edge.row == (DOCUMENT,) for edge in node.edges):
             expected = expected + oracle._row_prior(node, (0,), ((0, 0),), oracle.observed)
         np.testing.assert_allclose(found, expected / expected.sum(), atol=0.08, err_msg=variable.name)
 

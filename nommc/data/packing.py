@@ -65,7 +65,7 @@ def unpack(network: Network, header: Mapping[str, Any], arrays: Mapping[str, np.
             designs={
                 item.name: _design(
                     _listed(header["terms"][item.name]),
-                    tuple(Field(**field) for field in header["fields"][item.name]),
+                    tuple(Field(**field) for field in header.get("fields", {}).get(item.name, ())),
                     *(array("design", item.name, part) for part in ("pattern", *_MATRIX_PARTS)),
                 )
                 for item in items

@@ -122,7 +122,7 @@ class Lines:
             name = self._empirical[over] = self._empirical.get(over) or scope.fresh(NODE, f"empirical_{over}")
         family = self._family(line, kind)
         groups = self._groups(line, family, row, reader)
-        within = self._within(line, kind, family, row, output)
+        within = self._within(line, kind, row, output)
         edge = Edge(name, tuple(guarded(index, when) for index in row), output.text, when, _text(line, when))
         return Draw(line, output, edge, kind, family, groups, within, over)
 
@@ -196,7 +196,6 @@ class Lines:
         self,
         line: tree.NetworkLine,
         kind: NodeKind,
-        family: Family | None,
         row: tuple[Expr, ...],
         output: tree.Name,
     ) -> str | None:
@@ -204,7 +203,7 @@ class Lines:
         if name:
             if scope.roles.get(name.text) != SET:
                 raise scope.unknown(name, "a set, or links that no sequence lists", scope.named(SET))
-            if family != "dirichlet":
+            if kind != "multinomial":
                 raise scope.refuse(name, "in-node")
             if DOCUMENT not in row:
                 raise scope.refuse(name, "in-row")

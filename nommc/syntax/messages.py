@@ -87,7 +87,7 @@ MESSAGES = {
     "lag-set": "'{name}' is drawn from a set, so its earlier values cannot be an input.",
     "row-m": "{what} has one row a document, so its only input is m.",
     "hidden-only": "'{name}' is observed, but only a hidden variable can be drawn from a set.",
-    "in-node": "'in' restricts a learned node with a dirichlet prior, and this is not one.",
+    "in-node": "'in' restricts a learned node with discrete outputs, and this is not one.",
     "in-row": "'in {name}' differs by document, so the row of every line must include m.",
     "sets-differ": "'{name}' is drawn from the set '{set}' on one line, so it must be on every line.",
     "over": "{what} reads a hidden variable on a sequence below m that is not drawn from a set, and "

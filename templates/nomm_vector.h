@@ -178,7 +178,8 @@ INLINE float vsum(vec a) { return vprefix(a).p[16 / PART - 1][PART - 1]; }
 
 /* Asks for the start of a row; the CPU follows a long one by itself. */
 INLINE void prefetch(const void *row, uint64_t bytes) {
-  UNROLL for (uint64_t at = 0; at < bytes && at < 512; at += 64) __builtin_prefetch((const char *)row + at, 1);
+  const uint64_t end = bytes < 512 ? bytes : 512;
+  UNROLL for (uint64_t at = 0; at < end; at += 64) __builtin_prefetch((const char *)row + at, 1);
 }
 
 /* The slab that holds a value. One outside the range changes no slab, so any will do. */

@@ -107,7 +107,7 @@ class Dealer:
     def _default_groups(self, tokens: int) -> int:
         if tokens < SMALL_SEQUENCE:
             return 1
-        visits = tokens // (np.count_nonzero(self.lengths) * TOKENS_A_VISIT)
+        visits = tokens // (int(np.count_nonzero(self.lengths)) * TOKENS_A_VISIT)
         visits = max(16, tokens // TOKENS_A_WORD_GROUP) if self.by_word else visits
         count = min(
             max(int(visits), DEFAULT_GROUPS[0]),

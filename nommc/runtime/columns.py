@@ -74,7 +74,7 @@ class Columns:
         )
 
     def neighbourhoods(self, links: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Each document's links in either direction: where they start, and the documents at their other end."""
+        """Each document's links in either direction: where they start, and their other ends."""
         sources = [self.corpus.ancestors(self.network.variables[name].sequence) for name in links]
         targets = [self.corpus.values[name] for name in links]
         here, there = np.concatenate(sources + targets), np.concatenate(targets + sources)
@@ -82,7 +82,7 @@ class Columns:
         return np.concatenate([[0], np.cumsum(counts)]), there[np.argsort(here, kind="stable")]
 
     def active(self, edge: Edge) -> np.ndarray:
-        return self.of(event_of(edge).when, self.network.sequence_of(edge)) != 0
+        return self.of(event_of(edge).when, self.network.sequence_of(edge)).astype(bool)
 
     def events(self, edge: Edge) -> list[np.ndarray]:
         """The row's indices and the outcome, wherever the edge draws."""

@@ -117,7 +117,7 @@ class Sources:
             offsets, neighbours = self.columns.neighbourhoods([found.edges[0].output])
             lengths = np.maximum(self.lengths(self.columns.network.variables[found.over or ""].sequence), 1)
             weights = 1 / lengths[owners(offsets)] / lengths[neighbours]
-            return {"offsets": offsets, "neighbours": neighbours, "weights": weights}[part]
+            return np.asarray({"offsets": offsets, "neighbours": neighbours, "weights": weights}[part])
         hyper = self.hypers[found.prior or ""]
         assert isinstance(hyper, Regression)
         return hyper.part(part)

@@ -158,7 +158,9 @@ class Fit:
         import pandas as pd
 
         found = {name: hyper for name, hyper in self._chain.sources.hypers.items() if isinstance(hyper, Dmr)}
-        hyper = _named(found, prior or next(iter(found), "dmr"), "dmr prior")
+        if not found:
+            raise ScriptError("the model has no dmr prior; hyper() has a regression's coefficients")
+        hyper = _named(found, prior or next(iter(found)), "dmr prior")
         return pd.DataFrame(hyper.coefficients.copy(), pd.Index(hyper.design.terms, name="term"))
 
     def log_joint(self) -> float:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Mapping
+from dataclasses import fields
+from difflib import get_close_matches
 from importlib import resources
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nommc.data import Corpus, read_corpus, validate
+from nommc.data.options import ReadOptions
 from nommc.emit.kernel import emit
 from nommc.errors import ScriptError
 from nommc.fit import Fit
@@ -21,7 +25,6 @@ from nommc.network.sizes import check_sizes, resolve_sizes
 from nommc.plan.planner import check_sampler, make_plan
 from nommc.plan.report import explain
 from nommc.runtime import saving
-from nommc.runtime.atomic import check_writable
 from nommc.runtime.driver import Driver
 from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
@@ -33,6 +36,7 @@ from nommc.syntax.diagnostics import hint, printable
 if TYPE_CHECKING:
     from nommc.analysis.simulate import Simulation
 
+READING = ("columns", "vocabulary", "formula", *(option.name for option in fields(ReadOptions)))
 SUFFIX = ".nomm"
 STAND_IN = 48
 """The size at which a plan is made when none is given."""
@@ -52,7 +56,7 @@ def compile(source: PathLike) -> Model:
         name = source.lower() + SUFFIX
         return Model(resources.files("nommc.models").joinpath(name).read_text("utf-8"), name)
     try:
-        with open(source, encoding="utf-8") as file:
+        with open(os.path.expanduser(source), encoding="utf-8") as file:
             return Model(file.read(limits.SCRIPT_LENGTH + 1), os.fspath(source))
     except FileNotFoundError:
         name = os.fspath(source)
@@ -72,7 +76,8 @@ def load(
     checkpoint_every: float = 60,
 ) -> Fit:
     """Opens a saved fit, compiling its kernel if this machine has not yet."""
-    run = saving.load(path, threads)
+    checkpoint = saving.checkpoint_path(checkpoint, checkpoint_every)
+    run = saving.load(path, thread_count(threads))
     return Fit(Model(run.script), run, progress, checkpoint, checkpoint_every)
 
 
@@ -142,14 +147,14 @@ class Model:
         """
         # All that can be refused without the data is, before a large file is read.
         sizes = {name: options.pop(name) for name in list(options) if name[:1].isupper()}
+        self._check_options(options)
         resolved = resolve_sizes(self.network, sizes)
         settings = Settings(
             secrets.randbits(32) if seed is None else seed, resolved, check_sampler(sampler), groups, learn
         )
         whole_number("sweeps", sweeps, 0, MOST_SWEEPS)
         priors, threads = named_priors(self.network, priors), thread_count(threads)
-        if checkpoint is not None:
-            check_writable(checkpoint)
+        checkpoint = saving.checkpoint_path(checkpoint, checkpoint_every)
         fit = None
         try:
             run = self._start(self._corpus(data, options), settings, priors, threads)
@@ -158,6 +163,19 @@ class Model:
         except KeyboardInterrupt as interrupt:
             interrupt.fit = fit  # type: ignore[attr-defined]
             raise
+
+    def _check_options(self, options: Mapping[str, Any]) -> None:
+        for name in options:
+            if name.upper() in self.network.ranges:
+                raise ScriptError(f"a size is upper-case: write {name.upper()}=, not {name}=")
+            if name in self.network.priors:
+                raise ScriptError(f"{name} is a prior: write priors={{{name!r}: ...}}")
+            if name not in READING:
+                own = [key for key in signature(self.fit).parameters if key != "options"]
+                known = ", ".join([*(n for n, r in self.network.ranges.items() if not r.from_data), *own[1:]])
+                near = get_close_matches(name, [*own, *READING], 1)
+                advice = f"Did you mean {near[0]!r}?" if near else f"It takes {known}, and reading options."
+                raise ScriptError(f"fit has no argument {name!r}. {advice}")
 
     def _start(self, corpus: Corpus, settings: Settings, priors: Mapping[str, Any], threads: int) -> Run:
         notices = list(corpus.notices)

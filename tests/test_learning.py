@@ -111,3 +111,13 @@ def test_seeds_and_learn_false_hold_priors_still():
 def test_a_word_that_every_topic_forbids_is_an_error():
     with pytest.raises(nommc.DataError, match="'dog' in every row"):
         nommc.compile("lda").fit(["cat dog"], K=3, priors={"beta": {k: {"dog": 0} for k in range(3)}})
+
+
+def test_light_seeds_decide_which_topic_is_which():
+    model = nommc.compile("seeded_lda")
+    truth = model.simulate(K=3, V=90, documents=300, seed=1)
+    words = [truth.labels["w"][row.argmax()] for row in truth.parameters["phi"]]
+    for order in ([0, 1, 2], [2, 0, 1], [1, 0, 2]):
+        seeds = {topic: {words[planted]: 1} for topic, planted in enumerate(order)}
+        fit = model.fit(truth.data, K=3, sweeps=50, seed=1, priors={"beta": seeds})
+        assert list(fit.top_terms(1)["term"]) == [words[planted] for planted in order]

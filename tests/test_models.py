@@ -284,7 +284,7 @@ def test_a_prediction_follows_the_text_and_never_the_response(name, link):
     predicted = fit.predict({"id": batch["id"], "text": batch["text"]})
     pd.testing.assert_frame_equal(predicted, fit.predict(batch))
     alpha = fit.hyper("alpha")
-    shares = (fit.transform(batch) * (15 + alpha.sum()) - alpha) / 15
+    shares = (fit.transform(batch) * (15 + SIZES["K"] * alpha) - alpha) / 15
     np.testing.assert_allclose(predicted["r"], link(shares @ fit.hyper("rho")["coefficients"]))
     assert np.corrcoef(predicted["r"], np.array(batch["rating"], float))[0, 1] > 0.3
 
@@ -297,3 +297,28 @@ def test_a_relation_scores_each_training_document():
 def test_a_model_without_a_regression_has_nothing_to_predict():
     with pytest.raises(nommc.ScriptError, match="transform"):
         fitted("lda").predict(rows("lda", [0]))
+
+
+def test_an_unseen_author_has_one_column():
+    batch = rows("atm", range(2)) | {"authors": ["stranger", "stranger"]}
+    shares = fitted("atm").transform(batch, var="x")
+    assert list(shares.columns) == [*fitted("atm").labels("x"), "stranger"]
+    assert list(shares["stranger"]) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({"k": 3}, "K="),
+        ({"alpha": 0.5}, "priors="),
+        ({"sweep": 5}, "'sweeps'"),
+        ({"n_iter": 5}, "K, sweeps"),
+        ({"priors": 0.5}, "must map"),
+        ({"priors": {"alpa": 1}}, "'alpha'"),
+        ({"threads": 0}, "threads"),
+        ({"checkpoint": "run.nommc", "checkpoint_every": "often"}, "seconds"),
+    ],
+)
+def test_a_wrong_argument_is_named_before_the_data_is_read(arguments, advice):
+    with pytest.raises(nommc.ScriptError, match=advice):
+        model_of("lda").fit("no such file.csv", **arguments)

@@ -145,3 +145,9 @@ def test_absurd_parameters_that_are_accepted_leave_the_state_in_range(name, prio
     case = CASES[name]
     state = case.fit(priors=case.oracle.priors | {prior: values}, groups=2, sweeps=9).state("z")
     assert set(state) <= {0, 1}
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    CASES["lda"].fit(checkpoint="~/fit", sweeps=3)
+    assert (tmp_path / "fit").exists() and nommc.load("~/fit").sweeps == 3

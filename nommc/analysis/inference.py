@@ -40,7 +40,12 @@ def infer(run: Run, corpus: Corpus, variable: str | None, sweeps: int) -> tuple[
     chain = fold_in(run.driver.chain, corpus, run.settings)
     shares = Shares(chain, variable)
     _sample(chain, sweeps, shares.add)
-    return shares.values()[len(shares.counts) - len(corpus.ids) :], shares.names
+    values = shares.values()[len(shares.counts) - len(corpus.ids) :]
+    # An unseen author is another value in each document, but has one column.
+    columns = {name: column for column, name in enumerate(dict.fromkeys(shares.names))}
+    pooled = np.zeros((len(values), len(columns)))
+    np.add.at(pooled.T, [columns[name] for name in shares.names], values.T)
+    return pooled, list(columns)
 
 
 def predict(run: Run, corpus: Corpus, sweeps: int) -> tuple[np.ndarray, list[Any]]:

@@ -79,8 +79,11 @@ def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
         if terms is None or node.kind == "normal":
             lines = _normal_topics(fit.estimate(node.name))
         else:
-            own = terms[terms["node"] == node.name].groupby("topic", sort=False)["term"]
-            lines = {one_line(topic): " ".join(map(one_line, words)) for topic, words in own}
+            own = terms[terms["node"] == node.name].groupby("topic", sort=False)
+            lines = {
+                one_line(topic): " ".join(map(one_line, top["term"])) if top["count"].any() else "(unused)"
+                for topic, top in own
+            }
         width = max(map(len, lines), default=0)
         show("\n".join(f"{topic:>{width}}  {line}" for topic, line in lines.items()))
 

@@ -72,6 +72,8 @@ def start_priors(
                 columns.corpus.designs[prior.design or ""],
                 geometries[nodes[0].name].extents[-1],
             )
+            if len(design.terms) == 1:
+                notices.append(f"{name}: the design has no covariates; name them in a formula.")
             coefficients = np.zeros((len(design.terms), outcomes))
             own = prior.start if isinstance(start, Mapping) else start
             coefficients[0] = np.log(components(name, own, (outcomes,), zero=False))
@@ -162,7 +164,7 @@ def _dirichlet(
 
 def _check_emitted(name: str, geometry: Geometry, values: np.ndarray) -> None:
     """Refuses a prior that gives the data themselves probability zero."""
-    allowed = values.reshape(-1, values.shape[-1]).any(0)
+    allowed = np.asarray(values.reshape(-1, values.shape[-1]).any(0))
     for edge in geometry.table.edges if not allowed.all() else ():
         observed = geometry.columns.corpus.values.get(edge.output)
         if observed is not None and edge.when is None and not allowed[observed].all():

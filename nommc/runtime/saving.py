@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from nommc.runtime.setup import Settings, open_chain, whole_number
 from nommc.runtime.start import check_possible, checked_state
 
 PathLike = str | os.PathLike[str]
-MOST_SWEEPS = 1 << 62
+MOST_SWEEPS = (1 << 62) - 1
 
 
 @dataclass
@@ -43,6 +44,16 @@ def assign(chain: Chain, given: Mapping[str, object], possible: bool = True) -> 
     chain.assign(state)
 
 
+def checkpoint_path(path: PathLike | None, seconds: object) -> str | None:
+    """Raises now what the first checkpoint would raise later."""
+    if path is None:
+        return None
+    if not (isinstance(seconds, Real) and float(seconds) >= 0):
+        raise ScriptError(f"checkpoint_every must be a number of seconds, not {seconds!r:.40}")
+    archive.check_writable(os.path.expanduser(path))
+    return os.path.expanduser(path)
+
+
 def save(run: Run, path: PathLike) -> None:
     chain = run.driver.chain
     corpus_header, corpus_arrays = pack(chain.columns.corpus)
@@ -62,11 +73,11 @@ def save(run: Run, path: PathLike) -> None:
     for name, hyper in chain.sources.hypers.items():
         arrays |= {f"priors/{name}/{key}": np.asarray(value) for key, value in hyper.parameters().items()}
     arrays["trace"] = np.array(run.driver.trace, float).reshape(-1, 2)
-    archive.write(path, header, arrays)
+    archive.write(os.path.expanduser(path), header, arrays)
 
 
 def load(path: PathLike, threads: int | None) -> Run:
-    header, arrays = archive.read(path)
+    header, arrays = archive.read(os.path.expanduser(path))
     try:
         return _rebuild(header, arrays, threads)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as fault:

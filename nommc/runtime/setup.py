@@ -31,7 +31,8 @@ MOST_SEED = (1 << 63) - 1
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ScriptError(f"{name} must be a whole number from {low} to {high:,}, not {value!r:.40}")
+        bounds = f"from {low} to {high:,}" if high < 1 << 32 else f"from {low}, below 2^{high.bit_length()}"
+        raise ScriptError(f"{name} must be a whole number {bounds}, not {value!r:.40}")
     return int(value)
 
 

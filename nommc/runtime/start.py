@@ -9,7 +9,7 @@ import numpy as np
 
 from nommc.derive.events import emitted
 from nommc.errors import DataError
-from nommc.network.expr import DOCUMENT, Sequence
+from nommc.network.expr import DOCUMENT, Sequence, Var
 from nommc.network.model import Variable
 from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
@@ -46,8 +46,8 @@ def noise(columns: Columns, sequence: Sequence, keys: np.ndarray) -> np.ndarray:
 def first_state(
     columns: Columns, geometries: Mapping[str, Geometry], hypers: Mapping[str, Hyper], keys: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Uniform values, drawn again wherever they are impossible. What a zero in a prior still forbids
-    after some tries, the first sweep mends."""
+    """Uniform values, but for seeded outcomes, drawn again wherever they are impossible. What a zero in a
+    prior still forbids after some tries, the first sweep mends."""
     state: dict[str, np.ndarray] = {}
     drawn: dict[str, np.ndarray] = {}
     columns, again = replace(columns, state=state), dict[Sequence, np.ndarray]()
@@ -55,6 +55,7 @@ def first_state(
         for number, variable in enumerate(columns.network.hidden):
             if attempt == 0 or variable.sequence in again:
                 bits = noise(columns, variable.sequence, document_keys(attempt << 32 | number, keys))
+                bits = _seeded(columns, hypers, geometries, variable, bits)
                 drawn[variable.name] = (
                     np.where(again[variable.sequence], bits, drawn[variable.name]) if attempt else bits
                 )
@@ -71,6 +72,32 @@ def first_state(
                 "must come from an empty set",
             )
     return state
+
+
+def _seeded(
+    columns: Columns,
+    hypers: Mapping[str, Hyper],
+    geometries: Mapping[str, Geometry],
+    variable: Variable,
+    bits: np.ndarray,
+) -> np.ndarray:
+    """Starts a seed word in each topic in proportion to its prior there. From a uniform start, the counts
+    of a real corpus would drown the seeds in the first sweep."""
+    network = columns.network
+    for edge in network.edges if not variable.within else ():
+        prior, output = hypers.get(network.nodes[edge.node].prior or ""), network.variables[edge.output]
+        if not (isinstance(prior, Dirichlet) and output.observed and output.sequence == variable.sequence):
+            continue
+        by = [group.by or edge.row[group.axis] for group in geometries[edge.node].groups]
+        if by != [Var(variable.name)] or prior.values.shape[-1] == 1:
+            continue
+        uneven, outcomes = np.ptp(prior.values, axis=0) > 0, columns.corpus.values[output.name]
+        sums, at = prior.values[:, uneven].cumsum(0), np.flatnonzero(uneven[outcomes])
+        # The running sums of all seeded outcomes in one rising list: those of the n-th end at n + 1.
+        steps = (sums / sums[-1] + np.arange(sums.shape[1])).T.ravel()
+        numbers = (np.cumsum(uneven) - 1)[outcomes[at]]
+        bits[at] = np.searchsorted(steps, numbers + bits[at] / 2**32, "right") % len(sums)
+    return bits
 
 
 def _is_on(columns: Columns, variable: Variable) -> np.ndarray:

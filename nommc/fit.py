@@ -168,7 +168,10 @@ class Fit:
         sources = self._chain.sources
         found = {key: hyper for key, hyper in sources.hypers.items() if isinstance(hyper, Regressed)}
         if not found:
-            raise ScriptError("the model has no dmr prior or logistic_normal prior; see regress()")
+            raise ScriptError(
+                "the model has no dmr prior or logistic_normal prior. regress() fits one after the fact, "
+                "and hyper() has the coefficients of a response"
+            )
         hyper = _named(found, name := name or next(iter(found)), "dmr or logistic_normal prior")
         geometry = sources.geometries[nodes_of(self._network, name)[0].name]
         return name, hyper, list(axis_labels(geometry, geometry.table.outcome))

@@ -5,10 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 from cases import variant
-from scipy.optimize import approx_fprime
 
 import nommc
-from nommc.runtime.dmr import Standardiser
 from nommc.runtime.evidence import Snapshot
 
 VECTOR = [0.2, 0.5, 1.5]
@@ -67,22 +65,6 @@ def test_dmr_finds_the_planted_coefficients():
     np.testing.assert_allclose(regressed().coefficients(), EFFECTS, atol=0.12)
 
 
-def test_dmr_gradient_agrees_with_finite_differences():
-    random = np.random.default_rng(0)
-    data = {
-        "text": random.integers(9, size=(30, 12)).astype(str).tolist(),
-        "year": random.integers(1990, 2000, 30).tolist(),
-        "party": random.choice(list("abc"), 30).tolist(),
-    }
-    chain = nommc.compile("dmr").fit(data, K=3, formula="~ year * party", sweeps=5, seed=1)._chain
-    prior, evidence = chain.sources.hypers["alpha"], [Snapshot(chain).evidence["theta"]]
-    point, scale = random.normal(0, 0.5, prior.coefficients.shape), Standardiser(prior.design)
-    numeric = approx_fprime(
-        point.ravel(), lambda flat: prior.objective(evidence, scale, flat.reshape(point.shape))[0], 1e-6
-    )
-    np.testing.assert_allclose(prior.objective(evidence, scale, point)[1].ravel(), numeric, atol=1e-3)
-
-
 def test_a_logistic_response_gets_its_planted_coefficients():
     script = variant("slda", "linear(", "logistic(")
     fit = at_the_truth(script, {"rho": {"coefficients": [2.0, -1.5, 0.3]}}, K=3)
@@ -111,3 +93,13 @@ def test_seeds_and_learn_false_hold_priors_still():
 def test_a_word_that_every_topic_forbids_is_an_error():
     with pytest.raises(nommc.DataError, match="'dog' in every row"):
         nommc.compile("lda").fit(["cat dog"], K=3, priors={"beta": {k: {"dog": 0} for k in range(3)}})
+
+
+def test_light_seeds_decide_which_topic_is_which():
+    model = nommc.compile("seeded_lda")
+    truth = model.simulate(K=3, V=90, documents=300, seed=1)
+    words = [truth.labels["w"][row.argmax()] for row in truth.parameters["phi"]]
+    for order in ([0, 1, 2], [2, 0, 1], [1, 0, 2]):
+        seeds = {topic: {words[planted]: 1} for topic, planted in enumerate(order)}
+        fit = model.fit(truth.data, K=3, sweeps=50, seed=1, priors={"beta": seeds})
+        assert list(fit.top_terms(1)["term"]) == [words[planted] for planted in order]

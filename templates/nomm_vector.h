@@ -178,7 +178,7 @@ INLINE float vsum(vec a) { return vprefix(a).p[16 / PART - 1][PART - 1]; }
 
 /* Asks for the start of a row; the CPU follows a long one by itself. */
 INLINE void prefetch(const void *row, uint64_t bytes) {
-  const uint64_t end = bytes < 512 ? bytes : 512;
+  const uint64_t end = bytes < 2048 ? bytes : 2048;
   UNROLL for (uint64_t at = 0; at < end; at += 64) __builtin_prefetch((const char *)row + at, 1);
 }
 
@@ -190,41 +190,58 @@ INLINE int slab_of(int value, int start, int end, int slab) {
 /* Below this total, weights have lost digits to underflow. */
 #define LEAST_TOTAL 1e-30f
 
-/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
-   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
-   overflow left none, and the caller then draws again in double precision. */
-INLINE int vdraw(const vec *upto, int count, float uniform) {
-  const vec sums = vprefix(upto[count - 1]);
+/* Up to this many vectors are searched one by one, and more by halving. */
+#define FEW_VECTORS 20
+
+/* A bit for each lane that is above the limit. */
+INLINE unsigned vabove(vec a, float limit) {
 #if PART == 16
-  const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums.p[0]), target = total * uniform;
+  return _mm512_cmp_ps_mask(a.p[0], part_splat(limit), _CMP_GT_OQ);
+#elif PART == 8
+  return (unsigned)(_mm256_movemask_ps((__m256)(a.p[0] > limit)) | _mm256_movemask_ps((__m256)(a.p[1] > limit)) << 8);
+#else
+  ints bits = {0};
+  EACH_PART bits |= (a.p[part] > limit) & ((ints){1, 2, 4, 8} << 4 * part);
+  return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+#if PART == 16
+/* vdraw with all lanes searched at once, which spares the trip through memory. */
+INLINE int vdraw_in_registers(const vec *upto, int count, float uniform, __m512 sums) {
+  const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums), target = total * uniform;
   const __mmask16 sound = _mm512_cmp_ps_mask(total, _mm512_set1_ps(LEAST_TOTAL), _CMP_GT_OQ);
-  const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums.p[0], target, _CMP_GT_OQ);
-  const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums.p[0], _mm512_setzero_si512(), 15);
+  const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums, target, _CMP_GT_OQ);
+  const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums, _mm512_setzero_si512(), 15);
   __m512i index = _mm512_load_si512(LANE_NUMBERS);
   UNROLL for (int row = 0; row < count; row++) {
     const __mmask16 beyond = _mm512_cmp_ps_mask(upto[row].p[0], rest, _CMP_LE_OQ);
     index = _mm512_mask_add_epi32(index, beyond, index, _mm512_set1_epi32(16));
   }
   return ((ints)_mm512_mask_compress_epi32(_mm512_set1_epi32(16 * count), past, index))[0];
-#else
+}
+#endif
+
+/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
+   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
+   overflow left none, and the caller then draws again in double precision. */
+INLINE int vdraw(const vec *upto, int count, float uniform) {
+  const vec sums = vprefix(upto[count - 1]);
+#if PART == 16
+  if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform, sums.p[0]);
+#endif
   float before[17] = {0};
   vstore(before + 1, sums);
   const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
-  unsigned past = 0;
-#if PART == 8
-  EACH_PART past |= (unsigned)_mm256_movemask_ps((__m256)(sums.p[part] > target)) << 8 * part;
-#else
-  ints bits = {0};
-  EACH_PART bits |= (sums.p[part] > target) & ((ints){1, 2, 4, 8} << 4 * part);
-  past = (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
-#endif
+  const unsigned past = vabove(sums, target);
   if (__builtin_expect(!past || !(total > LEAST_TOTAL), 0)) return 16 * count;
   const int lane = __builtin_ctz(past);
-  const float rest = target - before[lane];
-  int rows = 0;
-  UNROLL for (int row = 0; row < count; row++) rows += ((const float *)&upto[row])[lane] <= rest;
-  return 16 * rows + lane;
-#endif
+  const float rest = target - before[lane], *column = (const float *)upto + lane;
+  int row = 0, span = count;
+  for (; span > FEW_VECTORS / 2; span -= span / 2) row += column[16 * (row + span / 2 - 1)] <= rest ? span / 2 : 0;
+  column += 16 * row;
+  UNROLL for (int next = 0; next < span; next++) row += column[16 * next] <= rest;
+  return 16 * row + lane;
 }
 
 #endif

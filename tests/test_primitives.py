@@ -70,7 +70,7 @@ def draws(library, weights, uniforms):
 def test_a_draw_is_the_same_at_every_width_and_never_has_zero_weight(libraries):
     random = np.random.default_rng(0)
     for _ in range(2000):
-        size = 16 * random.choice([1, 2, 7, 19])
+        size = 16 * random.choice([1, 2, 7, 19, 21, 31])
         weights = (10 ** random.uniform(-20, 3, size) * (random.random(size) < random.random())).astype(
             np.float32
         )

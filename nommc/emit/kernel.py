@@ -28,6 +28,8 @@ from nommc.plan.sharing import touched
 HEADERS = ("nomm_vector.h", "nomm_random.h", "nomm_team.h")
 LOCKSTEP = 8
 """The most cells that one thread advances together, to hide each one's latency."""
+HEAVY = 350
+"""The cost of a draw at which so many lanes would crowd each other out of the first cache."""
 CONTROLS = {
     "seed": "of every random stream",
     "sweep": "the sweep's number",
@@ -98,7 +100,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "name": fields.unique("for_" + "_".join(step.block.variables)).removeprefix("for_"),
         "number": number,
         "formula": conditional_lines(plan.network, step.conditional, TEXT),
-        "lockstep": LOCKSTEP if step.trees and dealt[1] else 1,
+        "lockstep": _lockstep(step),
         "count": _count(fields, step, lane),
         "enumeration": enumeration(fields, step, lane),
         "vector": VectorDraw(fields, step, lane).context() if step.trees else None,
@@ -116,6 +118,12 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
             f"streams_{suffix}", "streams", dealt, "uint64", "what seeds each cell's stream"
         ),
     }
+
+
+def _lockstep(step: Pass) -> int:
+    if not step.trees or step.sharing.serial:
+        return 1
+    return LOCKSTEP if step.cost < HEAVY else LOCKSTEP // 2
 
 
 def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:

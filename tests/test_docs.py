@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import nommc
@@ -46,3 +47,25 @@ def test_the_reference_names_every_public_member():
     reference = text_of(ROOT / "docs/python.md")
     members = [name for kind in (nommc.Model, nommc.Fit) for name in vars(kind) if not name.startswith("_")]
     assert [name for name in [*members, *nommc.__all__] if not re.search(rf"[`.]{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "model", "file", "result"),
+    [
+        ("movie_ratings", "slda", "movie-scale", "held-out R²"),
+        ("cora_links", "rtm", "cora", "mean rank"),
+        ("nips_authors", "atm", "nips", "mean rank"),
+    ],
+)
+def test_a_held_out_example_runs_on_a_simulated_corpus(
+    script, model, file, result, tmp_path, monkeypatch, capsys
+):
+    data = nommc.compile(model).simulate(documents=60, length=20, K=3, V=30, seed=1).data
+    pd.DataFrame(data).assign(tokens=data["text"]).to_json(
+        tmp_path / f"{file}.jsonl.gz", orient="records", lines=True
+    )
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr("sys.argv", [script, str(tmp_path), "--topics", "3", "--sweeps", "30"])
+    runpy.run_path(str(ROOT / "examples" / f"{script}.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert printed.count(result) >= 2 and "nan" not in printed

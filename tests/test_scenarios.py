@@ -151,7 +151,9 @@ def test_08_topics_above_255_are_kept(tmp_path):
     )
 
 
-@pytest.mark.skipif(not os.environ.get("NOMMC_TEST_HUGE"), reason="takes 9 GB; set NOMMC_TEST_HUGE=1")
+@pytest.mark.skipif(
+    not os.environ.get("NOMMC_TEST_HUGE"), reason="takes a minute and 11 GB; set NOMMC_TEST_HUGE=1"
+)
 def test_08_a_table_of_more_than_2_to_the_31_cells_is_indexed_right():
     terms, size = 2**21 + 2**16, 1024
     words = np.arange(terms - 40, terms).repeat(5)

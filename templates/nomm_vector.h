@@ -7,12 +7,9 @@
 #if defined(__AVX512F__)
 #include <immintrin.h>
 #define PART 16
-#elif defined(__AVX2__) && defined(__FMA__)
+#elif defined(__AVX2__)
 #include <immintrin.h>
 #define PART 8
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define PART 4
 #else
 #define PART 4
 #endif
@@ -47,18 +44,8 @@ INLINE floats part_pick(ints mask, floats yes, floats no) {
   return (floats)((mask & (ints)yes) | (~mask & (ints)no));
 }
 
-INLINE floats part_fma(floats a, floats b, floats c) {
-#if PART == 16
-  return _mm512_fmadd_ps(a, b, c);
-#elif PART == 8
-  return _mm256_fmadd_ps(a, b, c);
-#elif defined(__aarch64__)
-  return vfmaq_f32(c, a, b);
-#else
-  return (floats){__builtin_fmaf(a[0], b[0], c[0]), __builtin_fmaf(a[1], b[1], c[1]),
-                  __builtin_fmaf(a[2], b[2], c[2]), __builtin_fmaf(a[3], b[3], c[3])};
-#endif
-}
+/* Not fused: fusing gains about 3%, and a CPU without it would need a slow library call to match. */
+INLINE floats part_madd(floats a, floats b, floats c) { return a * b + c; }
 
 INLINE ints part_widen(const uint16_t *from) {
 #if PART == 16
@@ -72,12 +59,12 @@ INLINE ints part_widen(const uint16_t *from) {
 
 /* exp(x), as 2^n times a polynomial. It is 0 below -87 and infinite above 88. */
 INLINE floats part_exp(floats x) {
-  const floats shifted = part_fma(x, part_splat(1.44269504f), part_splat(0x1.8p23f));
+  const floats shifted = part_madd(x, part_splat(1.44269504f), part_splat(0x1.8p23f));
   const floats n = shifted - 0x1.8p23f;
-  const floats r = part_fma(n, part_splat(2.12194440e-4f), part_fma(n, part_splat(-0.693359375f), x));
+  const floats r = part_madd(n, part_splat(2.12194440e-4f), part_madd(n, part_splat(-0.693359375f), x));
   static const float series[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
   floats sum = part_splat(1.0f / 720);
-  UNROLL for (int term = 0; term < 6; term++) sum = part_fma(sum, r, part_splat(series[term]));
+  UNROLL for (int term = 0; term < 6; term++) sum = part_madd(sum, r, part_splat(series[term]));
   const floats power = (floats)((((ints)shifted + 127) & 255) << 23);
   return part_pick(x < -87.0f, part_splat(0), part_pick(x > 88.0f, part_splat(__builtin_inff()), sum * power));
 }
@@ -90,8 +77,8 @@ INLINE floats part_log1p(floats x) {
   const floats f = part_pick(exponent == 0, x, mantissa - 1.0f), s = f / (f + 2.0f);
   static const float series[] = {2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
   floats sum = part_splat(2.0f / 9);
-  UNROLL for (int term = 0; term < 4; term++) sum = part_fma(sum, s * s, part_splat(series[term]));
-  return part_fma(__builtin_convertvector(exponent, floats), part_splat(0.693147181f), sum * s);
+  UNROLL for (int term = 0; term < 4; term++) sum = part_madd(sum, s * s, part_splat(series[term]));
+  return part_madd(__builtin_convertvector(exponent, floats), part_splat(0.693147181f), sum * s);
 }
 
 INLINE vec vsplat(float x) { VECTOR(part_splat(x)); }
@@ -107,20 +94,20 @@ INLINE vec vadd(vec a, vec b) { VECTOR(a.p[part] + b.p[part]); }
 INLINE vec vsub(vec a, vec b) { VECTOR(a.p[part] - b.p[part]); }
 INLINE vec vmul(vec a, vec b) { VECTOR(a.p[part] * b.p[part]); }
 INLINE vec vdiv(vec a, vec b) { VECTOR(a.p[part] / b.p[part]); }
-INLINE vec vfma(vec a, vec b, vec c) { VECTOR(part_fma(a.p[part], b.p[part], c.p[part])); }
+INLINE vec vmadd(vec a, vec b, vec c) { VECTOR(part_madd(a.p[part], b.p[part], c.p[part])); }
 INLINE vec vexp(vec a) { VECTOR(part_exp(a.p[part])); }
 INLINE vec vlog1p(vec a) { VECTOR(part_log1p(a.p[part])); }
 
 /* a * b + c in the first `count` lanes, and c in the rest, whatever a and b hold there. */
-INLINE vec vfma_first(int count, vec a, vec b, vec c) {
-  if (count >= 16) return vfma(a, b, c);
+INLINE vec vmadd_first(int count, vec a, vec b, vec c) {
+  if (count >= 16) return vmadd(a, b, c);
 #if PART == 16
-  return (vec){{_mm512_mask3_fmadd_ps(a.p[0], b.p[0], c.p[0], (__mmask16)((1u << count) - 1))}};
+  return (vec){{_mm512_mask_add_ps(c.p[0], (__mmask16)((1u << count) - 1), c.p[0], a.p[0] * b.p[0])}};
 #else
   VECTOR(count <= part * PART         ? c.p[part]
-         : count >= (part + 1) * PART ? part_fma(a.p[part], b.p[part], c.p[part])
+         : count >= (part + 1) * PART ? part_madd(a.p[part], b.p[part], c.p[part])
                                       : part_pick(*(const ints *)(LANE_NUMBERS + part * PART) < count,
-                                                  part_fma(a.p[part], b.p[part], c.p[part]), c.p[part]));
+                                                  part_madd(a.p[part], b.p[part], c.p[part]), c.p[part]));
 #endif
 }
 
@@ -172,7 +159,7 @@ INLINE float vsum(vec a) { return vprefix(a).p[16 / PART - 1][PART - 1]; }
   __extension__({                                                                 \
     vec dot = vsplat(0);                                                          \
     UNROLL for (int dot_at = 0; dot_at < (length); dot_at += 16)                  \
-      dot = vfma(load((counts) + dot_at), vload((weights) + dot_at), dot);        \
+      dot = vmadd(load((counts) + dot_at), vload((weights) + dot_at), dot);        \
     vsum(dot);                                                                    \
   })
 

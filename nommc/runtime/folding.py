@@ -138,10 +138,17 @@ def _carried(hyper: Hyper, geometry: Geometry | None, corpus: Corpus, design: st
 def _freeze(chain: Chain, trained: Chain, name: str) -> None:
     new, old = chain.sources.geometries[name], trained.sources.geometries[name]
     table = new.table
+    packed = any(dim.packing for dim in (*table.counts, *table.totals))
+    alike = not packed and (table.counts, new.extents) == (old.table.counts, old.extents)
 
     def add_trained(array: np.ndarray, role: str) -> None:
         layout = table.totals if role == "totals" else table.counts
-        cells, values = old.nonzero(trained.array(name, role), layout)
+        if alike:
+            np.add(array, trained.array(name, role), out=array, dtype=array.dtype)
+            return
+        cells, values = old.nonzero(
+            trained.array(name, role), old.table.totals if role == "totals" else old.table.counts
+        )
         for axis, index in cells.items():
             if getattr(table.indices(axis)[0], "lag", 0):  # the start row comes after the labels
                 cells[axis] = np.where(index == old.extents[axis] - 1, new.extents[axis] - 1, index)

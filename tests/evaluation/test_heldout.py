@@ -237,3 +237,13 @@ def test_ctrl_c_stops_an_estimate_that_would_take_hours():
         timer.start()
         fit.heldout([list("abcd" * 100)], particles=1 << 30)
     assert np.isfinite(fit.heldout(tokens("ab")).item())
+
+
+def test_vectors_and_messages_sum_to_what_the_plain_kernel_does():
+    """Sizes that fill several vectors and slabs, with padding."""
+    data, sizes = {"text": tokens("aab", "bcc", "dda")}, {"X": 18, "Y": 35}
+    model, new = nommc.compile("hpam2"), tokens("abca", "d")
+    quick, plain = (model.fit(data, sweeps=0, seed=1, sampler=s, **sizes) for s in ("auto", "plain"))
+    found, expected = (fit.heldout(new, particles=4000) for fit in (quick, plain))
+    assert found[1] == pytest.approx(expected[1], rel=1e-5)
+    assert found[0] == pytest.approx(expected[0], abs=0.1)

@@ -1,6 +1,7 @@
 """Mimno's thesis on real corpora: held-out probability, ICM, rare words, kappa, and authorship."""
 
 import argparse
+from collections import Counter
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -32,16 +33,20 @@ def corpora(folder: Path) -> dict[str, pd.DataFrame]:
     months = [[blog, f"month {day // 31}"] for blog, day in zip(blogs["blog"], blogs["day"], strict=True)]
     # Abstracts with many rare features, like the thesis's NIH grants.
     many = [[*paper.authors, *paper.tags, f"year {paper.year}"] for paper in nips.itertuples()]
+    uses = Counter(feature for own in many for feature in own)
+    common = [[feature for feature in own if uses[feature] >= 20] for own in many]
     return {
         "SotU": paragraphs()[["text", "features"]],
         "Blogs": pd.DataFrame({"text": blogs["tokens"], "features": months}),
         "NIPS abstracts": pd.DataFrame({"text": nips["abstract"], "features": many}),
+        "NIPS, common": pd.DataFrame({"text": nips["abstract"], "features": common}),
     }
 
 
 def prediction(arguments: argparse.Namespace) -> None:
     rows, passes = {}, {}
-    for name, data in corpora(arguments.folder).items():
+    known = corpora(arguments.folder)
+    for name, data in ((name, known[name]) for name in arguments.corpora or known):
         for fold, (train, test) in enumerate(evaluate.folds(data, 10)[: arguments.runs]):
             fits = fit_all(train, settings(arguments, fold + 1))
             rows[name, fold] = held_out(fits, test)
@@ -72,7 +77,7 @@ def kappa(arguments: argparse.Namespace) -> None:
         f"{name} {seed}": nommc.compile(model).fit(data, **own, **settings(arguments, seed))
         for (name, (model, own)), seed in product(models.items(), range(1, max(arguments.runs, 2) + 1))
     }
-    kinds = [name.rpartition(" ")[0] for name in fits]
+    kinds = np.array([name.rpartition(" ")[0] for name in fits])
 
     def means(distances: pd.DataFrame) -> pd.DataFrame:
         others = distances.mask(np.eye(len(distances), dtype=bool))
@@ -117,6 +122,7 @@ def main() -> None:
     parts = {"prediction": prediction, "kappa": kappa, "authorship": authorship}
     reader = parser(__doc__, list(parts), 50)
     reader.add_argument("folder", type=Path, help="with poliblog5k.jsonl.gz and nips.jsonl.gz")
+    reader.add_argument("--corpora", nargs="+", metavar="NAME", help="for prediction (default: all)")
     reader.add_argument("--output", type=Path, default=Path("build"), help="the folder for the figures")
     arguments = reader.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from nommc.analysis.effect_plots import check_plot_file, new_figure
 from nommc.evaluate.comparing import scaling
 from nommc.runtime.saving import PathLike
@@ -48,7 +50,7 @@ def plot_scaling(distances: pd.DataFrame, path: PathLike | None = None) -> Any:
     figure, points = new_figure(), scaling(distances)
     axes = figure.subplots()
     kinds = [re.sub(r"(?<=\S)[\s_#-]+\d+$", "", str(name)) for name in points.index]
-    for kind, own in points.groupby(kinds, sort=False):
+    for kind, own in points.groupby(np.array(kinds), sort=False):
         axes.scatter(own["x"], own["y"], label=_plain(kind))
     axes.set(title="Variation of information between assignments, nats", aspect="equal", adjustable="datalim")
     figure.legend(loc="outside right upper")

@@ -79,8 +79,8 @@ def main() -> None:
 
     print_table(
         "Coverage of 95% intervals",
-        f"{args.corpora} corpora with coefficients from the prior, and {args.fixed} with fixed and null effects; "
-        f"each has {DOCUMENTS} documents and {TOPICS} topics. Per cent, ± one standard error.",
+        f"{args.corpora} corpora with coefficients from the prior, and {args.fixed} with fixed and null "
+        f"effects; each has {DOCUMENTS} documents and {TOPICS} topics. Per cent, ± one standard error.",
         ["Model", "Words", "From the prior", "Within 3 errors", "Fixed", "Null"],
         rows(),
     )

@@ -40,8 +40,8 @@ def dmr_features(settings: Settings) -> None:
     learning, sampling = fresh(_learning_and_sampling, documents, sweeps)
     print_table(
         "DMR on many features",
-        f"{documents:,} simulated documents of {LENGTH} words, each with {FEATURES_A_DOCUMENT} of {FEATURES:,} "
-        f"features; K = 100, one thread, sweeps 21 to {20 + sweeps}.",
+        f"{documents:,} simulated documents of {LENGTH} words, each with {FEATURES_A_DOCUMENT} of "
+        f"{FEATURES:,} features; K = 100, one thread, sweeps 21 to {20 + sweeps}.",
         ["Sampling", "Learning", "Ratio", "Target", ""],
         [
             [
@@ -125,8 +125,8 @@ def ctm(settings: Settings) -> None:
 
     print_table(
         "The correlated topic model, Cora",
-        f"K = {topics}, one thread, {sweeps} sweeps with the mean and covariance learned and beta held. The fit is "
-        f"the probability of half of each of one document in {HELD_OUT}, given its other half.",
+        f"K = {topics}, one thread, {sweeps} sweeps with the mean and covariance learned and beta held. "
+        f"One document in {HELD_OUT} is held out, and half of it is scored given the other half.",
         ["", "tomotopy", "nommc", "Comparison", "Target", ""],
         rows(),
     )

@@ -42,9 +42,10 @@ def season(threads: int | None) -> pd.DataFrame:
     curves = [trend(data, word, f, "time", threads) for f in ("~ rw1(time)", "~ rw1(time) + seasonal(month)")]
     for curve in curves:
         values = curve["estimate"].to_numpy()
+        caught = np.isin(np.argsort(values)[:7], STRIKE).sum()
         print(
             f"{curve['topic'].iloc[0]}: correlation with the planted trend "
-            f"{np.corrcoef(np.log(values), level)[0, 1]:.2f}; {np.isin(np.argsort(values)[:7], STRIKE).sum()} "
+            f"{np.corrcoef(np.log(values), level)[0, 1]:.2f}; {caught} "
             "of the 7 lowest months are the strike's"
         )
     return pd.concat(curves)

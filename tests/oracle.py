@@ -164,7 +164,7 @@ class Oracle:
         return sum(getattr(self, f"_{node.kind}")(node, values) for node in self.network.nodes.values())
 
     def _logit_law(self, node, row):
-        """A row's mean logits. Only differences matter: `axes` span them, and `spread` is their covariance."""
+        """A row's mean logits. Only differences matter: `axes` span them, with the covariance `spread`."""
         prior, size = self.network.priors[node.prior], self.size_of(node.edges[0].output)
         given, design = self.priors[prior.name], self.corpus.designs[prior.design]
         document = row[node.edges[0].row.index(Position(("m",)))]

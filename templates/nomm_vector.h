@@ -7,12 +7,9 @@
 #if defined(__AVX512F__)
 #include <immintrin.h>
 #define PART 16
-#elif defined(__AVX2__) && defined(__FMA__)
+#elif defined(__AVX2__)
 #include <immintrin.h>
 #define PART 8
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define PART 4
 #else
 #define PART 4
 #endif
@@ -47,18 +44,8 @@ INLINE floats part_pick(ints mask, floats yes, floats no) {
   return (floats)((mask & (ints)yes) | (~mask & (ints)no));
 }
 
-INLINE floats part_fma(floats a, floats b, floats c) {
-#if PART == 16
-  return _mm512_fmadd_ps(a, b, c);
-#elif PART == 8
-  return _mm256_fmadd_ps(a, b, c);
-#elif defined(__aarch64__)
-  return vfmaq_f32(c, a, b);
-#else
-  return (floats){__builtin_fmaf(a[0], b[0], c[0]), __builtin_fmaf(a[1], b[1], c[1]),
-                  __builtin_fmaf(a[2], b[2], c[2]), __builtin_fmaf(a[3], b[3], c[3])};
-#endif
-}
+/* Not fused: fusing gains about 3%, and a CPU without it would need a slow library call to match. */
+INLINE floats part_madd(floats a, floats b, floats c) { return a * b + c; }
 
 INLINE ints part_widen(const uint16_t *from) {
 #if PART == 16
@@ -72,12 +59,12 @@ INLINE ints part_widen(const uint16_t *from) {
 
 /* exp(x), as 2^n times a polynomial. It is 0 below -87 and infinite above 88. */
 INLINE floats part_exp(floats x) {
-  const floats shifted = part_fma(x, part_splat(1.44269504f), part_splat(0x1.8p23f));
+  const floats shifted = part_madd(x, part_splat(1.44269504f), part_splat(0x1.8p23f));
   const floats n = shifted - 0x1.8p23f;
-  const floats r = part_fma(n, part_splat(2.12194440e-4f), part_fma(n, part_splat(-0.693359375f), x));
+  const floats r = part_madd(n, part_splat(2.12194440e-4f), part_madd(n, part_splat(-0.693359375f), x));
   static const float series[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
   floats sum = part_splat(1.0f / 720);
-  UNROLL for (int term = 0; term < 6; term++) sum = part_fma(sum, r, part_splat(series[term]));
+  UNROLL for (int term = 0; term < 6; term++) sum = part_madd(sum, r, part_splat(series[term]));
   const floats power = (floats)((((ints)shifted + 127) & 255) << 23);
   return part_pick(x < -87.0f, part_splat(0), part_pick(x > 88.0f, part_splat(__builtin_inff()), sum * power));
 }
@@ -90,8 +77,8 @@ INLINE floats part_log1p(floats x) {
   const floats f = part_pick(exponent == 0, x, mantissa - 1.0f), s = f / (f + 2.0f);
   static const float series[] = {2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
   floats sum = part_splat(2.0f / 9);
-  UNROLL for (int term = 0; term < 4; term++) sum = part_fma(sum, s * s, part_splat(series[term]));
-  return part_fma(__builtin_convertvector(exponent, floats), part_splat(0.693147181f), sum * s);
+  UNROLL for (int term = 0; term < 4; term++) sum = part_madd(sum, s * s, part_splat(series[term]));
+  return part_madd(__builtin_convertvector(exponent, floats), part_splat(0.693147181f), sum * s);
 }
 
 INLINE vec vsplat(float x) { VECTOR(part_splat(x)); }
@@ -107,20 +94,20 @@ INLINE vec vadd(vec a, vec b) { VECTOR(a.p[part] + b.p[part]); }
 INLINE vec vsub(vec a, vec b) { VECTOR(a.p[part] - b.p[part]); }
 INLINE vec vmul(vec a, vec b) { VECTOR(a.p[part] * b.p[part]); }
 INLINE vec vdiv(vec a, vec b) { VECTOR(a.p[part] / b.p[part]); }
-INLINE vec vfma(vec a, vec b, vec c) { VECTOR(part_fma(a.p[part], b.p[part], c.p[part])); }
+INLINE vec vmadd(vec a, vec b, vec c) { VECTOR(part_madd(a.p[part], b.p[part], c.p[part])); }
 INLINE vec vexp(vec a) { VECTOR(part_exp(a.p[part])); }
 INLINE vec vlog1p(vec a) { VECTOR(part_log1p(a.p[part])); }
 
 /* a * b + c in the first `count` lanes, and c in the rest, whatever a and b hold there. */
-INLINE vec vfma_first(int count, vec a, vec b, vec c) {
-  if (count >= 16) return vfma(a, b, c);
+INLINE vec vmadd_first(int count, vec a, vec b, vec c) {
+  if (count >= 16) return vmadd(a, b, c);
 #if PART == 16
-  return (vec){{_mm512_mask3_fmadd_ps(a.p[0], b.p[0], c.p[0], (__mmask16)((1u << count) - 1))}};
+  return (vec){{_mm512_mask_add_ps(c.p[0], (__mmask16)((1u << count) - 1), c.p[0], a.p[0] * b.p[0])}};
 #else
   VECTOR(count <= part * PART         ? c.p[part]
-         : count >= (part + 1) * PART ? part_fma(a.p[part], b.p[part], c.p[part])
+         : count >= (part + 1) * PART ? part_madd(a.p[part], b.p[part], c.p[part])
                                       : part_pick(*(const ints *)(LANE_NUMBERS + part * PART) < count,
-                                                  part_fma(a.p[part], b.p[part], c.p[part]), c.p[part]));
+                                                  part_madd(a.p[part], b.p[part], c.p[part]), c.p[part]));
 #endif
 }
 
@@ -172,13 +159,13 @@ INLINE float vsum(vec a) { return vprefix(a).p[16 / PART - 1][PART - 1]; }
   __extension__({                                                                 \
     vec dot = vsplat(0);                                                          \
     UNROLL for (int dot_at = 0; dot_at < (length); dot_at += 16)                  \
-      dot = vfma(load((counts) + dot_at), vload((weights) + dot_at), dot);        \
+      dot = vmadd(load((counts) + dot_at), vload((weights) + dot_at), dot);        \
     vsum(dot);                                                                    \
   })
 
 /* Asks for the start of a row; the CPU follows a long one by itself. */
 INLINE void prefetch(const void *row, uint64_t bytes) {
-  const uint64_t end = bytes < 512 ? bytes : 512;
+  const uint64_t end = bytes < 2048 ? bytes : 2048;
   UNROLL for (uint64_t at = 0; at < end; at += 64) __builtin_prefetch((const char *)row + at, 1);
 }
 
@@ -190,41 +177,58 @@ INLINE int slab_of(int value, int start, int end, int slab) {
 /* Below this total, weights have lost digits to underflow. */
 #define LEAST_TOTAL 1e-30f
 
-/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
-   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
-   overflow left none, and the caller then draws again in double precision. */
-INLINE int vdraw(const vec *upto, int count, float uniform) {
-  const vec sums = vprefix(upto[count - 1]);
+/* Up to this many vectors are searched one by one, and more by halving. */
+#define FEW_VECTORS 20
+
+/* A bit for each lane that is above the limit. */
+INLINE unsigned vabove(vec a, float limit) {
 #if PART == 16
-  const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums.p[0]), target = total * uniform;
+  return _mm512_cmp_ps_mask(a.p[0], part_splat(limit), _CMP_GT_OQ);
+#elif PART == 8
+  return (unsigned)(_mm256_movemask_ps((__m256)(a.p[0] > limit)) | _mm256_movemask_ps((__m256)(a.p[1] > limit)) << 8);
+#else
+  ints bits = {0};
+  EACH_PART bits |= (a.p[part] > limit) & ((ints){1, 2, 4, 8} << 4 * part);
+  return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+#if PART == 16
+/* vdraw with all lanes searched at once, which spares the trip through memory. */
+INLINE int vdraw_in_registers(const vec *upto, int count, float uniform, __m512 sums) {
+  const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums), target = total * uniform;
   const __mmask16 sound = _mm512_cmp_ps_mask(total, _mm512_set1_ps(LEAST_TOTAL), _CMP_GT_OQ);
-  const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums.p[0], target, _CMP_GT_OQ);
-  const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums.p[0], _mm512_setzero_si512(), 15);
+  const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums, target, _CMP_GT_OQ);
+  const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums, _mm512_setzero_si512(), 15);
   __m512i index = _mm512_load_si512(LANE_NUMBERS);
   UNROLL for (int row = 0; row < count; row++) {
     const __mmask16 beyond = _mm512_cmp_ps_mask(upto[row].p[0], rest, _CMP_LE_OQ);
     index = _mm512_mask_add_epi32(index, beyond, index, _mm512_set1_epi32(16));
   }
   return ((ints)_mm512_mask_compress_epi32(_mm512_set1_epi32(16 * count), past, index))[0];
-#else
+}
+#endif
+
+/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
+   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
+   overflow left none, and the caller then draws again in double precision. */
+INLINE int vdraw(const vec *upto, int count, float uniform) {
+  const vec sums = vprefix(upto[count - 1]);
+#if PART == 16
+  if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform, sums.p[0]);
+#endif
   float before[17] = {0};
   vstore(before + 1, sums);
   const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
-  unsigned past = 0;
-#if PART == 8
-  EACH_PART past |= (unsigned)_mm256_movemask_ps((__m256)(sums.p[part] > target)) << 8 * part;
-#else
-  ints bits = {0};
-  EACH_PART bits |= (sums.p[part] > target) & ((ints){1, 2, 4, 8} << 4 * part);
-  past = (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
-#endif
+  const unsigned past = vabove(sums, target);
   if (__builtin_expect(!past || !(total > LEAST_TOTAL), 0)) return 16 * count;
   const int lane = __builtin_ctz(past);
-  const float rest = target - before[lane];
-  int rows = 0;
-  UNROLL for (int row = 0; row < count; row++) rows += ((const float *)&upto[row])[lane] <= rest;
-  return 16 * rows + lane;
-#endif
+  const float rest = target - before[lane], *column = (const float *)upto + lane;
+  int row = 0, span = count;
+  for (; span > FEW_VECTORS / 2; span -= span / 2) row += column[16 * (row + span / 2 - 1)] <= rest ? span / 2 : 0;
+  column += 16 * row;
+  UNROLL for (int next = 0; next < span; next++) row += column[16 * next] <= rest;
+  return 16 * row + lane;
 }
 
 #endif

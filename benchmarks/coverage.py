@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -13,14 +12,15 @@ from scipy.spatial.distance import cdist
 import nommc
 from benchmarks.harness import print_table, verdict
 
-DOCUMENTS, TOPICS, TERMS, SWEEPS = 200, 4, 200, 150
-LENGTHS = {"short": 15, "long": 150}
+DOCUMENTS, TOPICS, TERMS = 200, 4, 200
+RUNS = [("dmr", 15, 150), ("dmr", 150, 150), ("logistic_normal", 15, 1000), ("logistic_normal", 150, 150)]
+"""A model, the words of a document, and the sweeps. Logits of short documents take longer to find topics."""
 FORMULA = "~ party + age"
 FIXED, NULL = [0.6, -0.6, 0.3, -0.3], [0.0] * TOPICS
 PRIORS = {"dmr": {"alpha": 0.5}, "logistic_normal": {}}
 
 
-def covered(name: str, length: int, seed: int, from_prior: bool) -> np.ndarray:
+def covered(name: str, length: int, sweeps: int, seed: int, from_prior: bool) -> np.ndarray:
     """For party and age, whether each topic's interval holds its coefficient. Fits start at random."""
     model, random = nommc.compile(name), np.random.default_rng(seed)
     data = {
@@ -39,7 +39,7 @@ def covered(name: str, length: int, seed: int, from_prior: bool) -> np.ndarray:
         priors={**priors, "beta": 0.05},
     )
     fit = model.fit(
-        truth.data, formula=FORMULA, K=TOPICS, sweeps=SWEEPS, seed=seed, threads=1, progress=False
+        truth.data, formula=FORMULA, K=TOPICS, sweeps=sweeps, seed=seed, threads=1, progress=False
     )
     used = [truth.labels["w"].index(term) for term in fit.labels("w")]
     order = linear_sum_assignment(cdist(truth.parameters["phi"][:, used], fit.estimate("phi"), "cityblock"))[
@@ -61,17 +61,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=int, default=200, help="with coefficients from the prior (200)")
     parser.add_argument("--fixed", type=int, default=40, help="with fixed and null effects (40)")
+    every = range(1, len(RUNS) + 1)
+    parser.add_argument("--rows", type=int, nargs="+", choices=every, default=every, help="(default: all)")
     args = parser.parse_args()
 
     def rows() -> Iterator[list[object]]:
-        for name, length in product(PRIORS, LENGTHS.values()):
-            drawn = np.array([covered(name, length, seed, True) for seed in range(args.corpora)])
-            fixed = np.array([covered(name, length, 10**6 + seed, False) for seed in range(args.fixed)])
+        for name, length, sweeps in (RUNS[row - 1] for row in args.rows):
+            drawn = np.array([covered(name, length, sweeps, seed, True) for seed in range(args.corpora)])
+            fixed = np.array(
+                [covered(name, length, sweeps, 10**6 + seed, False) for seed in range(args.fixed)]
+            )
             rates = [rate(hits) for hits in (drawn, fixed[:, 0], fixed[:, 1])]
             cells = [f"{100 * mean:.1f} ± {100 * error:.1f}" for mean, error in rates]
             yield [
                 f"`{name}`",
                 length,
+                sweeps,
                 cells[0],
                 verdict(abs(rates[0][0] - 0.95) <= 3 * rates[0][1]),
                 *cells[1:],
@@ -81,7 +86,7 @@ def main() -> None:
         "Coverage of 95% intervals",
         f"{args.corpora} corpora with coefficients from the prior, and {args.fixed} with fixed and null "
         f"effects; each has {DOCUMENTS} documents and {TOPICS} topics. Per cent, ± one standard error.",
-        ["Model", "Words", "From the prior", "Within 3 errors", "Fixed", "Null"],
+        ["Model", "Words", "Sweeps", "From the prior", "Within 3 errors", "Fixed", "Null"],
         rows(),
     )
 

@@ -99,8 +99,8 @@ INLINE floats weighted_sum(const float *weights, const floats *values, int64_t c
   floats sums[4] = {{0}};
   int64_t at = 0;
   for (; at + 4 <= count; at += 4)
-    UNROLL for (int i = 0; i < 4; i++) sums[i] = part_fma(part_splat(weights[at + i]), values[at + i], sums[i]);
-  for (; at < count; at++) sums[0] = part_fma(part_splat(weights[at]), values[at], sums[0]);
+    UNROLL for (int i = 0; i < 4; i++) sums[i] += weights[at + i] * values[at + i];
+  for (; at < count; at++) sums[0] += weights[at] * values[at];
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 

@@ -123,12 +123,7 @@ class Relation(Regression):
         return super().parameters() | {"intercept": self.intercept}
 
     def part(self, name: str) -> np.ndarray:
-        if name in ("coefficients", "pull"):
-            return self.coefficients
-        ends = np.concatenate([self.sources, self.observed]), np.concatenate([self.observed, self.sources])
-        if name == "offsets":
-            return np.concatenate([[0], np.cumsum(np.bincount(ends[0], minlength=self.documents))])
-        return ends[1][np.argsort(ends[0], kind="stable")]
+        return self.coefficients
 
     def _overlap(self, shares: np.ndarray) -> np.ndarray:
         return np.asarray(np.einsum("lk,lk->k", shares[self.sources], shares[self.observed]))

@@ -3,7 +3,6 @@
 import argparse
 from collections import Counter
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -73,9 +72,10 @@ def kappa(arguments: argparse.Namespace) -> None:
     models |= {
         f"LN, kappa={k}": (script.replace("kappa = 1", f"kappa = {k}"), {"formula": FORMULA}) for k in KAPPAS
     }
+    # No two fits share a seed, since the same start would make them alike.
     fits = {
         f"{name} {seed}": nommc.compile(model).fit(data, **own, **settings(arguments, seed))
-        for (name, (model, own)), seed in product(models.items(), range(1, max(arguments.runs, 2) + 1))
+        for seed, (name, (model, own)) in enumerate(list(models.items()) * max(arguments.runs, 2), 1)
     }
     kinds = np.array([name.rpartition(" ")[0] for name in fits])
 

@@ -5,11 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from nommc.network.model import Node
-from nommc.runtime.columns import Columns, owners
+from nommc.runtime.columns import Columns
 from nommc.runtime.optimise import Stopped, maximise
 
 STEPS = 25
-PAIRS_A_DOCUMENT = 20
+RELATION_STEPS = 3
+"""Each search starts where the last one ended."""
+SHIFTS = 10
+LARGEST_SAMPLE = 1 << 25
+"""Pairs of documents times topics."""
 
 
 class Regression:
@@ -132,26 +136,30 @@ class Relation(Regression):
         return float(self._overlap(shares) @ self.coefficients + len(self.sources) * self.intercept)
 
     def learn(self, shares: np.ndarray, stopped: Stopped) -> None:
-        from scipy.sparse import csr_array
-        from scipy.special import logsumexp
-
         count, links = self.documents, len(self.sources)
         if not links:
             return
-        first = owners(np.arange(count + 1) * PAIRS_A_DOCUMENT)
-        second = (first + np.random.default_rng(0).integers(1, count, len(first))) % count
-        sparse = csr_array(shares)
-        pairs, overlap = sparse[first].multiply(sparse[second]).tocsr(), self._overlap(shares)
+        # Each document is paired with those a few fixed steps on in one shuffled order.
+        order = np.random.default_rng(0).permutation(count)[
+            : max(LARGEST_SAMPLE // (SHIFTS * shares.shape[1]), 2)
+        ]
+        ring = shares[np.resize(order, len(order) + SHIFTS)].astype(np.float32)
+        shifts = range(1, min(SHIFTS, len(order) - 1) + 1)
+        pairs = np.concatenate([ring[: len(order)] * ring[shift : shift + len(order)] for shift in shifts])
+        overlap = self._overlap(shares)
+
+        def mean_rate(point: np.ndarray) -> tuple[float, np.ndarray]:
+            """Its logarithm, and the gradient of that."""
+            scores = pairs @ point.astype(np.float32)
+            rates = np.exp(scores - scores.max())
+            return float(scores.max()) + float(np.log(rates.mean(dtype=float))), rates @ pairs / rates.sum()
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            scores, pull = pairs @ point, self.options["penalty"] * point
-            total = logsumexp(scores)
-            value = overlap @ point - links * total - pull @ point / 2
-            return float(value), overlap - links * (pairs.T @ np.exp(scores - total)) - pull
+            (rate, slope), pull = mean_rate(point), self.options["penalty"] * point
+            return float(overlap @ point - links * rate - pull @ point / 2), overlap - links * slope - pull
 
-        self.coefficients = maximise(objective, self.coefficients, STEPS, stopped)
-        mean_rate = logsumexp(pairs @ self.coefficients) - np.log(len(first))
-        self.intercept = np.asarray(np.log(links / (count * (count - 1))) - mean_rate)
+        self.coefficients = maximise(objective, self.coefficients, RELATION_STEPS, stopped)
+        self.intercept = np.asarray(np.log(links / (count * (count - 1))) - mean_rate(self.coefficients)[0])
 
     def predict(self, shares: np.ndarray, trained: np.ndarray) -> np.ndarray:
         return np.asarray(np.exp((shares * self.coefficients) @ trained.T + self.intercept))

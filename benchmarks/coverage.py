@@ -13,14 +13,21 @@ import nommc
 from benchmarks.harness import print_table, verdict
 
 DOCUMENTS, TOPICS, TERMS = 200, 4, 200
-RUNS = [("dmr", 15, 150), ("dmr", 150, 150), ("logistic_normal", 15, 1000), ("logistic_normal", 150, 150)]
-"""A model, the words of a document, and the sweeps. Logits of short documents take longer to find topics."""
+RUNS = [
+    ("dmr", 15, 150, "seen"),
+    ("dmr", 150, 150, "seen"),
+    ("logistic_normal", 150, 150, "seen"),
+    ("logistic_normal", 15, 1000, "seen"),
+    ("logistic_normal", 15, 1000, "all"),
+]
+"""A model, the words of a document, the sweeps, and the terms that the fit has. A short corpus lacks many
+of the simulation's terms, and a fit without them has another prior on its topics."""
 FORMULA = "~ party + age"
 FIXED, NULL = [0.6, -0.6, 0.3, -0.3], [0.0] * TOPICS
 PRIORS = {"dmr": {"alpha": 0.5}, "logistic_normal": {}}
 
 
-def covered(name: str, length: int, sweeps: int, seed: int, from_prior: bool) -> np.ndarray:
+def covered(name: str, length: int, sweeps: int, terms: str, seed: int, from_prior: bool) -> np.ndarray:
     """For party and age, whether each topic's interval holds its coefficient. Fits start at random."""
     model, random = nommc.compile(name), np.random.default_rng(seed)
     data = {
@@ -38,8 +45,16 @@ def covered(name: str, length: int, sweeps: int, seed: int, from_prior: bool) ->
         seed=seed,
         priors={**priors, "beta": 0.05},
     )
+    vocabulary = list(truth.labels["w"]) if terms == "all" else None
     fit = model.fit(
-        truth.data, formula=FORMULA, K=TOPICS, sweeps=sweeps, seed=seed, threads=1, progress=False
+        truth.data,
+        formula=FORMULA,
+        K=TOPICS,
+        sweeps=sweeps,
+        seed=seed,
+        threads=1,
+        progress=False,
+        vocabulary=vocabulary,
     )
     used = [truth.labels["w"].index(term) for term in fit.labels("w")]
     order = linear_sum_assignment(cdist(truth.parameters["phi"][:, used], fit.estimate("phi"), "cityblock"))[
@@ -66,10 +81,12 @@ def main() -> None:
     args = parser.parse_args()
 
     def rows() -> Iterator[list[object]]:
-        for name, length, sweeps in (RUNS[row - 1] for row in args.rows):
-            drawn = np.array([covered(name, length, sweeps, seed, True) for seed in range(args.corpora)])
+        for name, length, sweeps, terms in (RUNS[row - 1] for row in args.rows):
+            drawn = np.array(
+                [covered(name, length, sweeps, terms, seed, True) for seed in range(args.corpora)]
+            )
             fixed = np.array(
-                [covered(name, length, sweeps, 10**6 + seed, False) for seed in range(args.fixed)]
+                [covered(name, length, sweeps, terms, 10**6 + seed, False) for seed in range(args.fixed)]
             )
             rates = [rate(hits) for hits in (drawn, fixed[:, 0], fixed[:, 1])]
             cells = [f"{100 * mean:.1f} ± {100 * error:.1f}" for mean, error in rates]
@@ -77,6 +94,7 @@ def main() -> None:
                 f"`{name}`",
                 length,
                 sweeps,
+                terms,
                 cells[0],
                 verdict(abs(rates[0][0] - 0.95) <= 3 * rates[0][1]),
                 *cells[1:],
@@ -86,7 +104,7 @@ def main() -> None:
         "Coverage of 95% intervals",
         f"{args.corpora} corpora with coefficients from the prior, and {args.fixed} with fixed and null "
         f"effects; each has {DOCUMENTS} documents and {TOPICS} topics. Per cent, ± one standard error.",
-        ["Model", "Words", "Sweeps", "From the prior", "Within 3 errors", "Fixed", "Null"],
+        ["Model", "Words", "Sweeps", "Terms", "From the prior", "Within 3 errors", "Fixed", "Null"],
         rows(),
     )
 

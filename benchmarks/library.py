@@ -80,7 +80,7 @@ def library(settings: Settings) -> None:
     print_table(
         "Every shipped model",
         f"One thread; the mean of {sweeps} sweeps after the first, or of fewer for a slow peer. Priors are "
-        "fixed, except that we learn everything in `slda` and `rtm`, where the peers learn the regression. "
+        "fixed, except that we learn everything in `slda`, `rtm` and `ctm`, as the peers do. "
         f"Our LDA has K = {K} on the same words; `polylingual` samples half as many words again. "
         "tomotopy's HPA is another variant of hierarchical PAM. Its MGLDAModel is left out, because in "
         "0.14.0 it has one global and one local topic whatever is asked for.",

@@ -135,7 +135,8 @@ def _check_labels(network: Network, corpus: Corpus, new: bool) -> None:
             key in keys or key == DOCUMENT_RANGE or (key in network.ranges and network.ranges[key].from_data)
         )
         _require(expected, f"the model has no labels for {show(key)}")
-        plain = all(isinstance(label, str | int | float) or (new and label is None) for label in labels)
+        kinds = set(map(type, labels)) - ({type(None)} if new else set())
+        plain = all(issubclass(kind, str | int | float) for kind in kinds)
         _require(labels and plain, f"the labels of {key} are not a list of words or numbers")
         _require(new or len(set(labels)) == len(labels), f"the labels of {key} repeat")
 

@@ -24,7 +24,7 @@ from nommc.emit.weights import regression
 from nommc.network.expr import DOCUMENT
 from nommc.plan.layout import is_per_document, padded
 from nommc.plan.planner import Pass, Plan
-from nommc.plan.sharing import touched
+from nommc.plan.sharing import is_still, touched
 
 HEADERS = ("nomm_vector.h", "nomm_random.h", "nomm_team.h")
 LOCKSTEP = 8
@@ -136,6 +136,8 @@ def _lockstep(step: Pass) -> int:
 def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
     scope, tables = Scope(fields, step.block.sequence, lane=lane), fields.plan.tables
     by_table = touched(step.conditional, tables)
+    if fields.plan.facts.frozen:
+        by_table = {name: events for name, events in by_table.items() if not is_still(tables[name])}
     spans = spans_of(scope, [event for events in by_table.values() for event in events])
     for name, events in by_table.items():
         for event in events:

@@ -13,7 +13,7 @@ from nommc.emit.fields import local, role_layout, role_type
 from nommc.emit.scope import Scope, document_event
 from nommc.network.expr import DOCUMENT, Const, Expr, Var, leaves
 from nommc.plan.layout import Dim, Table, stride
-from nommc.plan.sharing import Access
+from nommc.plan.sharing import Access, is_still
 
 Use = Literal["times", "over", "log"]
 VECTOR_OPS = {"+": "vadd", "-": "vsub", "*": "vmul", "/": "vdiv"}
@@ -159,6 +159,8 @@ class Weigher:
             return self._load(table, role, factor.event)
 
         access, hits = self.access[table.name], self._hits(factor)
+        if self.scope.fields.plan.facts.frozen and is_still(table):
+            return "times", load("live") if factor.role == "count" else ONE
         if access == "shared":
             # A drawn row does not learn from the events of one token, as a collapsed row does.
             if factor.role == "count":

@@ -77,6 +77,12 @@ def frozen_access(table: Table) -> Access:
     return "shared" if table.document_axis is None else "owned"
 
 
+def is_still(table: Table) -> bool:
+    """Whether no row can be a new document's own, as one that the data number can: an unseen author's, say.
+    When documents are folded in, such a table holds plain probabilities, and counts nothing."""
+    return None not in table.extents[:-1]
+
+
 def _access(table: Table, events: list[Event], key: Var | None) -> Access:
     if any({event.row[axis] for event in events} in ({DOCUMENT}, {key}) for axis in range(table.outcome)):
         return "owned"

@@ -15,7 +15,7 @@ from nommc.network.expr import DOCUMENT, DOCUMENTS, Var
 from nommc.network.model import DOCUMENT_RANGE, Network
 from nommc.network.sizes import check_sizes
 from nommc.plan.planner import make_plan
-from nommc.plan.sharing import frozen_access
+from nommc.plan.sharing import frozen_access, is_still
 from nommc.runtime.cells import cell_a_document
 from nommc.runtime.chain import Chain, check_memory
 from nommc.runtime.columns import Columns
@@ -159,8 +159,8 @@ def _freeze(chain: Chain, trained: Chain, name: str) -> None:
             add_trained(chain.array(name, role), role)
         return
     prior = chain.sources.dirichlet(name)
-    live, cells = new.grid(chain.array(name, "live"), table.counts)
-    live[...] = prior.at(new.prior_groups(cells), cells[table.outcome])
+    live, items = new.grid(chain.array(name, "live"), table.counts)
+    live[...] = prior.at(new.prior_groups(items), items[table.outcome])
     add_trained(chain.array(name, "live"), "counts")
     totals = np.zeros(new.shape(table.totals))
     add_trained(totals, "totals")
@@ -168,6 +168,8 @@ def _freeze(chain: Chain, trained: Chain, name: str) -> None:
     scale[...] = 1 / (
         new.unpadded(totals, table.totals) + prior.row_sums(new, new.prior_groups(cells), cells)
     )
+    if is_still(table):
+        live *= scale[tuple(items[dim.axes[0]] for dim in table.totals)]
     for owned in chain.arrays(name, "owned"):
         new.unpadded(owned, table.totals)[...] = _is_fresh(new, trained.columns, cells)
 

@@ -166,6 +166,8 @@ class _Evaluator:
         """Whether some training document has several values in the column, as authors and tags do."""
         if name and (key := f"{name} has several") not in self.calls:
             self.calls[key] = not self.new and any(self.table.each(self._column(name), holds_several))
+            if self.calls[key]:
+                self.table.notices.append(f"{name} has cells with several values, so each value is a term.")
         return bool(name and self.calls[key])
 
     def _features(self, name: str) -> list[Features]:

@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output()
         return PIPE_CLOSED
     except Error as error:
-        note(f"error: {error}")
+        note(str(error) if ": error: " in str(error).partition("\n")[0] else f"error: {error}")
         return MISUSED if isinstance(error, UsageError) else FAILED
     except OSError as error:
         note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")

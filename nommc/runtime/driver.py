@@ -20,6 +20,8 @@ INTERVAL = 10
 FIRST_LEARNING = 20
 """Counts from a random start say nothing about the priors."""
 POLL_SECONDS = 0.1
+LOG_SECONDS = 10
+"""Between updates of a progress bar that goes to a file."""
 
 
 def interruptibly(
@@ -113,7 +115,8 @@ def _progress_bar(
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, unit="sweep", dynamic_ncols=True, smoothing=0.1) as bar:
+    pause = POLL_SECONDS if watched else LOG_SECONDS
+    with tqdm(total=total, unit="sweep", dynamic_ncols=True, smoothing=0.1, mininterval=pause) as bar:
 
         def show(done: int, trace: list[tuple[int, float]]) -> None:
             if trace:

@@ -34,6 +34,7 @@ class Entry:
     peers: tuple[str, ...] = ()
     sizes: dict[str, int] = field(default_factory=_TOPICS.copy)
     options: dict[str, Any] = field(default_factory=dict)
+    held: tuple[str, ...] = ()
 
     def data(self, settings: Settings) -> Columns:
         names = {word.split("=")[0]: word.split("=")[-1] for word in self.columns.split()}
@@ -67,10 +68,10 @@ ENTRIES = {
     "pam5": Entry("Movies", "text", sizes={"X": 5, "Y": 10, "K": K}),
     "polylingual": Entry("Movies", "text translation", ("topica",)),
     "relational": Entry("Cora pairs", "sender receiver"),
-    "rtm": Entry("Cora", "id text links", ("topica",), options=_LEARNED),
+    "rtm": Entry("Cora", "id text links", ("topica",), options=_LEARNED, held=("alpha", "beta")),
     "seeded_lda": Entry("Movies", "text", _BOTH, options=_SEEDS),
     "sentence_lda": Entry("Movies", "text=sentences"),
-    "slda": Entry("Movies", "text rating", _BOTH, options=_LEARNED),
+    "slda": Entry("Movies", "text rating", _BOTH, options=_LEARNED, held=("alpha", "beta")),
     "word_label": Entry("Movies", "text tags"),
 }
 
@@ -80,7 +81,7 @@ def library(settings: Settings) -> None:
     print_table(
         "Every shipped model",
         f"One thread; the mean of {sweeps} sweeps after the first, or of fewer for a slow peer. Priors are "
-        "fixed, except that we learn everything in `slda`, `rtm` and `ctm`, as the peers do. "
+        "fixed, except that `slda`, `rtm` and `ctm` learn their regression, as the peers do. "
         f"Our LDA has K = {K} on the same words; `polylingual` samples half as many words again. "
         "tomotopy's HPA is another variant of hierarchical PAM. Its MGLDAModel is left out, because in "
         "0.14.0 it has one global and one local topic whatever is asked for.",
@@ -98,7 +99,8 @@ def _rows(settings: Settings, sweeps: int) -> Iterator[list[object]]:
     for model in settings.among(nommc.shipped()):
         entry = ENTRIES[model]
         job = Job(model, entry.data(settings), entry.sizes, options=entry.options)
-        spent = lda[entry.corpus] if model == "lda" else fresh(ours.time_a_sweep, job, sweeps)
+        own = ours.holding(job, *entry.held) if entry.held else job
+        spent = lda[entry.corpus] if model == "lda" else fresh(ours.time_a_sweep, own, sweeps)
         cost = spent / lda[entry.corpus] if entry.corpus in lda else None
         theirs = {peer: fresh(peers.SWEEP_TIMERS[peer], job, sweeps) for peer in entry.peers}
         yield [

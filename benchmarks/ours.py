@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import nommc
 from benchmarks.harness import ALPHA, BETA, SEED, Job, seconds
 from benchmarks.scoring import log_joint
 from nommc.fit import Fit
+from nommc.runtime.driver import FIRST_LEARNING
 
 _STRIDE = 5
 
@@ -26,8 +29,18 @@ def score(fit: Fit, alpha: np.ndarray) -> float:
     return log_joint(np.diff(fit.corpus.offsets["m", "n"]), fit.corpus.values["w"], fit.state("z"), alpha)
 
 
+def holding(job: Job, *priors: str) -> Job:
+    """The job with these of its Dirichlet priors fixed, as the peers have them, while the rest is learned."""
+    script = re.sub(rf"^  ({'|'.join(priors)}) = .*\n", "", nommc.compile(job.model).script, flags=re.M)
+    starts = {"alpha": ALPHA, "beta": BETA}
+    held = "".join(f"\n  {name} = dirichlet({starts[name]}, learn = none)" for name in priors)
+    return replace(job, model=script.replace("priors:", "priors:" + held))
+
+
 def time_a_sweep(job: Job, sweeps: int) -> float:
-    return seconds(start(job, sweeps=1).sweep, sweeps, progress=False) / sweeps
+    """A job that learns is timed once learning has begun."""
+    fit = start(job, sweeps=FIRST_LEARNING if job.options.get("learn") else 1)
+    return seconds(fit.sweep, sweeps, progress=False) / sweeps
 
 
 def time_to_reach(job: Job, goal: float, most_sweeps: int) -> tuple[float, int | None]:
@@ -42,9 +55,7 @@ def time_to_reach(job: Job, goal: float, most_sweeps: int) -> tuple[float, int |
 
 def learn_dmr(job: Job, sweeps: int) -> tuple[float, float]:
     """The time and the final log joint, with the regression learned and beta held, as tomotopy has them."""
-    held = f"priors:\n  beta = dirichlet({BETA}, learn = none)"
-    script = nommc.compile(job.model).script.replace("priors:", held)
-    fit = start(Job(script, job.data, job.sizes, job.threads, job.options), learn=True)
+    fit = start(holding(job, "beta"), learn=True)
     spent = seconds(fit.sweep, sweeps, progress=False)
     return spent, score(fit, fit.hyper("alpha"))
 

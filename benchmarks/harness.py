@@ -46,6 +46,7 @@ class Job:
     threads: int = 1
     options: Mapping[str, Any] = field(default_factory=dict)
     """Further arguments of our `fit`."""
+    seed: int = SEED
 
 
 def fresh(function: Callable[..., T], *arguments: Any, threads: int = 1, **environment: str) -> T:

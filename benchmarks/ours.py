@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import nommc
-from benchmarks.harness import ALPHA, BETA, SEED, Job, seconds
+from benchmarks.harness import ALPHA, BETA, Job, seconds
 from benchmarks.scoring import log_joint
 from nommc.fit import Fit
 from nommc.runtime.driver import FIRST_LEARNING
@@ -22,7 +22,9 @@ _STRIDE = 5
 def start(job: Job, **options: Any) -> Fit:
     """The shipped scripts start at the priors that the peers are given."""
     options = {"learn": False, "sweeps": 0, **job.sizes, **job.options, **options}
-    return nommc.compile(job.model).fit(job.data, seed=SEED, threads=job.threads, progress=False, **options)
+    return nommc.compile(job.model).fit(
+        job.data, seed=job.seed, threads=job.threads, progress=False, **options
+    )
 
 
 def score(fit: Fit, alpha: np.ndarray) -> float:

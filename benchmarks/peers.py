@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import ALPHA, BETA, SEED, Job, seconds
+from benchmarks.harness import ALPHA, BETA, Job, seconds
 from benchmarks.scoring import log_joint
 
 _PATIENCE_SECONDS = 4.0
@@ -33,14 +33,14 @@ def _tomotopy_model(job: Job) -> tuple[Any, Iterable[tuple[Any, ...]]]:
     import tomotopy as tp
 
     sizes, data, texts = job.sizes, job.data, job.data["text"]
-    common = {"alpha": ALPHA, "eta": BETA, "seed": SEED}
+    common = {"alpha": ALPHA, "eta": BETA, "seed": job.seed}
     match job.model:
         case "lda" | "seeded_lda":
             return tp.LDAModel(k=sizes["K"], **common), zip(texts)
         case "dmr":
             return tp.DMRModel(k=sizes["K"], sigma=1.0, **common), zip(texts, data["year"], strict=True)
         case "ctm":
-            return tp.CTModel(k=sizes["K"], smoothing_alpha=ALPHA, eta=BETA, seed=SEED), zip(texts)
+            return tp.CTModel(k=sizes["K"], smoothing_alpha=ALPHA, eta=BETA, seed=job.seed), zip(texts)
         case "pam4" | "hpam1" | "hpam2":
             kind = tp.PAModel if job.model == "pam4" else tp.HPAModel
             return kind(k1=sizes["X"], k2=sizes["Y"], subalpha=ALPHA, **common), zip(texts)
@@ -95,7 +95,7 @@ def _topica_fit(job: Job) -> Callable[..., object]:
     """A new model's `fit`, lacking only the number of sweeps."""
     topica = import_module("topica")  # Its type stubs lack several of its models.
     data, texts, k = job.data, job.data["text"], job.sizes.get("K", 0)
-    base = {"beta": BETA, "seed": SEED}
+    base = {"beta": BETA, "seed": job.seed}
     common = base | {"alpha": ALPHA}
     lean = {"keep_theta_draws": False, "check_every": 10**6}
     last = lean | {"num_samples": 1, "sample_interval": 1}
@@ -116,7 +116,7 @@ def _topica_fit(job: Job) -> Callable[..., object]:
         case "labeled_lda":
             return partial(topica.LabeledLDA(**common).fit, texts, data["tags"], **last)
         case "multigrain":
-            return partial(topica.MGLDA(k, job.sizes["L"], window=3, seed=SEED).fit, texts)
+            return partial(topica.MGLDA(k, job.sizes["L"], window=3, seed=job.seed).fit, texts)
         case "polylingual":
             model = topica.PolylingualLDA(k, optimize_alpha=False, **common)
             return partial(model.fit, {"text": texts, "translation": data["translation"]})
@@ -128,7 +128,7 @@ def _topica_fit(job: Job) -> Callable[..., object]:
             seeds = {str(topic): list(words) for topic, words in _seeds(job).items()}
             return partial(topica.SeededLDA(seeds, residual=k - len(seeds), **common).fit, texts, **lean)
         case "slda":
-            model = topica.SupervisedLDA(k, alpha=ALPHA, seed=SEED, inference="gibbs")
+            model = topica.SupervisedLDA(k, alpha=ALPHA, seed=job.seed, inference="gibbs")
             return partial(model.fit, texts, data["rating"], **lean)
         case "mixture":
             return partial(topica.GSDMM(k, alpha=1.0, **base).fit, texts, progress_interval=10**6)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import itertools
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from benchmarks import corpora, ours, peers
 from benchmarks.corpora import pick
@@ -67,12 +70,15 @@ def _lda(name: str, texts: list[list[str]], sweeps: int) -> None:
 
 def dmr(settings: Settings) -> None:
     job, sweeps = nips_jobs(settings)["dmr"], settings.sweeps(500)
-    theirs, their_score = fresh(peers.tomotopy_run, job, sweeps)
-    spent, score = fresh(ours.learn_dmr, job, sweeps)
+    jobs = [replace(job, seed=seed) for seed in range(1, 2 if settings.quick else 4)]
+    runs = np.array(
+        [[fresh(run, each, sweeps) for each in jobs] for run in (peers.tomotopy_run, ours.learn_dmr)]
+    )
+    (theirs, their_score), (spent, score) = runs.mean(1)
     ratio, gain = theirs / spent, score - their_score
     print_table(
         "DMR on year, NIPS",
-        f"K = 100, one thread, {sweeps} sweeps with the regression learned and beta held.",
+        f"K = 100, one thread, {sweeps} sweeps with the regression learned and beta held. Means over seeds.",
         ["", "tomotopy", "nommc", "Comparison", "Target", ""],
         [
             ["Time", duration(theirs), duration(spent), f"{ratio:.1f}x", "4x", verdict(ratio >= 4)],
@@ -84,6 +90,7 @@ def dmr(settings: Settings) -> None:
                 "no worse",
                 verdict(gain >= 0),
             ],
+            ["By seed", *(", ".join(f"{value:.4f}" for value in side[:, 1]) for side in runs), "", "", ""],
         ],
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,8 +105,16 @@ class Fit:
             self._run.driver.run(n, shown)
             return self
         check_writable(path)
+
+        def try_to_save() -> None:
+            # Hours of sampling are worth more than one checkpoint, and the disk may have room by the next.
+            try:
+                self.save(path)
+            except OSError as error:
+                warnings.warn(f"a checkpoint failed, and sampling goes on: {error}", stacklevel=1)
+
         try:
-            self._run.driver.run(n, shown, Periodic(self.checkpoint_every, lambda: self.save(path)))
+            self._run.driver.run(n, shown, Periodic(self.checkpoint_every, try_to_save))
         except KeyboardInterrupt:
             self.save(path)
             raise

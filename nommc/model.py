@@ -143,7 +143,7 @@ class Model:
         """Reads the data and runs the sampler. Capitalised keywords are sizes, like `K=50`; the others, like
         `columns`, `vocabulary` and `formula`, say how to read the data.
 
-        A KeyboardInterrupt from here has the fit so far as its attribute `fit`, or None if there is none.
+        A KeyboardInterrupt or a failed save has the fit so far as its attribute `fit`, or None.
         """
         # All that can be refused without the data is, before a large file is read.
         sizes = {name: options.pop(name) for name in list(options) if name[:1].isupper()}
@@ -160,8 +160,8 @@ class Model:
             run = self._start(self._corpus(data, options), settings, priors, threads)
             fit = Fit(self, run, progress, checkpoint, checkpoint_every)
             return fit.sweep(sweeps)
-        except KeyboardInterrupt as interrupt:
-            interrupt.fit = fit  # type: ignore[attr-defined]
+        except (KeyboardInterrupt, OSError) as reason:
+            reason.fit = fit  # type: ignore[union-attr]
             raise
 
     def _check_options(self, options: Mapping[str, Any]) -> None:

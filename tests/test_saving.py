@@ -1,5 +1,7 @@
 """A saved fit opens whole, and a forged one is refused before a kernel reads it."""
 
+import errno
+import os
 from functools import cache
 from pathlib import Path
 
@@ -151,3 +153,19 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     CASES["lda"].fit(checkpoint="~/fit", sweeps=3)
     assert (tmp_path / "fit").exists() and nommc.load("~/fit").sweeps == 3
+
+
+def test_a_full_disk_costs_neither_the_run_nor_the_earlier_file(tmp_path, monkeypatch):
+    model, texts, path = nommc.compile("lda"), [["a", "b"], ["b", "c"]], tmp_path / "run.nommc"
+    model.fit(texts, K=2, sweeps=1, seed=1, checkpoint=path)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with (
+        pytest.warns(UserWarning, match="checkpoint failed"),
+        pytest.raises(OSError, match="No space") as caught,
+    ):
+        model.fit(texts, K=2, sweeps=5, seed=1, checkpoint=path, checkpoint_every=0)
+    assert (caught.value.fit.sweeps, nommc.load(path).sweeps) == (5, 1)

@@ -81,7 +81,8 @@ def library(settings: Settings) -> None:
     print_table(
         "Every shipped model",
         f"One thread; the mean of {sweeps} sweeps after the first, or of fewer for a slow peer. Priors are "
-        "fixed, except that `slda`, `rtm` and `ctm` learn their regression, as the peers do. "
+        "fixed, except that `slda`, `rtm` and `ctm` learn their regression. They are timed once that "
+        "has begun; tomotopy always runs with `optim_interval = 0`. "
         f"Our LDA has K = {K} on the same words; `polylingual` samples half as many words again. "
         "tomotopy's HPA is another variant of hierarchical PAM. Its MGLDAModel is left out, because in "
         "0.14.0 it has one global and one local topic whatever is asked for.",

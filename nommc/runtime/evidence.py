@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from nommc.network.expr import DOCUMENT
@@ -32,6 +34,7 @@ class Snapshot:
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.network, sources = chain, chain.plan.network, chain.sources
+        self.shares = cache(chain.shares)
         self.evidence = {
             name: evidence_of(chain, name)
             for name, geometry in sources.geometries.items()
@@ -48,7 +51,7 @@ class Snapshot:
             elif isinstance(hyper, Dirichlet) and not isinstance(hyper, LogisticNormal):
                 hyper.learn([self.evidence[node.name] for node in nodes], stopped)
             elif isinstance(hyper, Regression):
-                hyper.learn(self.chain.shares(nodes[0].over or ""), stopped)
+                hyper.learn(self.shares(nodes[0].over or ""), stopped)
         self.chain.refresh_priors()
 
     def log_joint(self) -> float:
@@ -61,7 +64,7 @@ class Snapshot:
         if isinstance(hyper, Dirichlet):
             return self.evidence[node.name].log_likelihood(hyper.values)
         if isinstance(hyper, Regression):
-            return hyper.log_likelihood(chain.shares(node.over or ""))
+            return hyper.log_likelihood(self.shares(node.over or ""))
         if isinstance(hyper, Normal):
             return hyper.log_likelihood(
                 *(chain.array(node.name, role) for role in ("counts", "sums", "squares"))

@@ -130,7 +130,11 @@ class Relation(Regression):
         return self.coefficients
 
     def _overlap(self, shares: np.ndarray) -> np.ndarray:
-        return np.asarray(np.einsum("lk,lk->k", shares[self.sources], shares[self.observed]))
+        from scipy.sparse import csr_array
+
+        starts = np.searchsorted(self.sources, np.arange(self.documents + 1))
+        links = csr_array((np.ones(len(self.sources)), self.observed, starts), (self.documents,) * 2)
+        return np.asarray(np.einsum("mk,mk->k", shares, links @ shares))
 
     def log_likelihood(self, shares: np.ndarray) -> float:
         return float(self._overlap(shares) @ self.coefficients + len(self.sources) * self.intercept)

@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
+from nommc.emit.fields import NORMAL_SUMS
 from nommc.network.model import Node
 from nommc.runtime.chain import Chain
 from nommc.runtime.columns import owners
-from nommc.runtime.dirichlet import allowed, restriction
+from nommc.runtime.dirichlet import allowed_mask, restriction
 from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.memory import require
 from nommc.runtime.normal import Normal
@@ -21,9 +22,7 @@ def estimate(chain: Chain, node: Node) -> np.ndarray:
     if isinstance(hyper, Regression):
         return hyper.coefficients.copy()
     if isinstance(hyper, Normal):
-        centre, _, shape, scale = hyper.posterior(
-            *(dense(chain, node.name, r) for r in ("counts", "sums", "squares"))
-        )
+        centre, _, shape, scale = hyper.posterior(*(dense(chain, node.name, r) for r in NORMAL_SUMS))
         return np.stack([centre + hyper.origin, np.sqrt(scale / shape)], -1)
     if isinstance(hyper, LogisticNormal):
         return hyper.posterior_mean(hyper.counts_of(chain.array(node.name, "counts")))
@@ -58,8 +57,7 @@ def _smoothed(chain: Chain, node: Node) -> np.ndarray:
     )
     if restriction(geometry):
         axis = geometry.table.document_axis or 0
-        inside = np.zeros((counts.shape[axis], counts.shape[-1]), bool)
-        inside[allowed(geometry, np.arange(len(inside)))] = True
+        inside = allowed_mask(geometry, np.arange(counts.shape[axis]))
         counts *= inside[cells[axis], cells[geometry.table.outcome]]
     return counts
 

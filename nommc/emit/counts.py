@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nommc.derive.events import Event, event_of
-from nommc.emit.fields import C_TYPES, Fields, role_layout, role_type
+from nommc.emit.fields import C_TYPES, NORMAL_SUMS, Fields, role_layout, role_type
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.weights import normal_prior
 from nommc.network.expr import Sequence
 from nommc.plan.layout import Dim, Table
 from nommc.plan.sharing import Access, frozen_access
-
-NORMAL_SUMS = ("counts", "sums", "squares")
 
 
 @dataclass(frozen=True)

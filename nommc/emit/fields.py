@@ -22,6 +22,9 @@ C_TYPES = {
     "float64": "double",
 }
 
+NORMAL_SUMS = ("counts", "sums", "squares")
+"""The roles that hold all that a normal node knows of its values."""
+
 ROLES = {
     # role: prefix, the table's layout that it follows, type (None: the table's count type), meaning
     "counts": ("n", "counts", None, "counts"),

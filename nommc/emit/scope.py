@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from nommc.derive.events import Event, event_of
+from nommc.derive.events import Event
 from nommc.emit.fields import Fields, local, outer_dims, role_layout
 from nommc.emit.lanes import Lane, Row
 from nommc.network.expr import DOCUMENT, Const, Expr, Op, Position, Selector, Sequence, Size, Var
@@ -198,7 +198,7 @@ class Scope:
 
 def document_event(table: Table, value: Expr) -> Event:
     """The cell (m, value) of a tally or an empirical node."""
-    return Event(event_of(table.edges[0]).edge, (DOCUMENT,), value)
+    return Event(table.edges[0], (DOCUMENT,), value)
 
 
 def _step(lag: int) -> str:

@@ -74,6 +74,13 @@ def allowed(geometry: Geometry, documents: np.ndarray) -> tuple[np.ndarray, np.n
     return rows, members.values[members.offsets[documents][rows] + np.arange(len(rows)) - offsets[rows]]
 
 
+def allowed_mask(geometry: Geometry, documents: np.ndarray) -> np.ndarray:
+    """The same as a table, with a row for each of `documents` and a column for each outcome."""
+    mask = np.zeros((len(documents), geometry.extents[-1]), bool)
+    mask[allowed(geometry, documents)] = True
+    return mask
+
+
 @dataclass(frozen=True)
 class Histogram:
     """Positive counts, each with the prior component or sum that smooths it, and the pair's frequency."""

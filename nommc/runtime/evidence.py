@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from nommc.emit.fields import NORMAL_SUMS
 from nommc.network.expr import DOCUMENT
 from nommc.network.model import Node
 from nommc.runtime.chain import Chain
@@ -66,9 +67,7 @@ class Snapshot:
         if isinstance(hyper, Regression):
             return hyper.log_likelihood(self.shares(node.over or ""))
         if isinstance(hyper, Normal):
-            return hyper.log_likelihood(
-                *(chain.array(node.name, role) for role in ("counts", "sums", "squares"))
-            )
+            return hyper.log_likelihood(*(chain.array(node.name, role) for role in NORMAL_SUMS))
         return self._empirical(node) if node.kind == "empirical" else self._given(node)
 
     def _empirical(self, node: Node) -> float:

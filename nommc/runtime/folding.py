@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from nommc.data.corpus import Corpus, Members
+from nommc.emit.fields import NORMAL_SUMS
 from nommc.network.expr import DOCUMENT, DOCUMENTS, Var
 from nommc.network.model import DOCUMENT_RANGE, Network
 from nommc.network.sizes import check_sizes
@@ -155,7 +156,7 @@ def _freeze(chain: Chain, trained: Chain, name: str) -> None:
         new.scatter(array, layout, cells, values)
 
     if table.kind == "normal":
-        for role in ("counts", "sums", "squares"):
+        for role in NORMAL_SUMS:
             add_trained(chain.array(name, role), role)
         return
     prior = chain.sources.dirichlet(name)

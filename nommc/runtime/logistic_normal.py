@@ -15,7 +15,7 @@ import numpy as np
 
 from nommc.data.corpus import Design
 from nommc.errors import DataError, ScriptError
-from nommc.runtime.dirichlet import allowed, restriction
+from nommc.runtime.dirichlet import allowed_mask, restriction
 from nommc.runtime.geometry import Geometry
 from nommc.runtime.memory import allocate, require
 from nommc.runtime.native import Job, useful_threads
@@ -59,8 +59,7 @@ class LogisticNormal(Regressed):
         self.documents = self.indices[geometry.table.document_axis or 0]
         self.pattern, self.allowed = design.pattern[self.documents], None
         if restriction(geometry):
-            self.allowed = np.zeros((len(self.documents), outcomes), np.uint8)
-            self.allowed[allowed(geometry, self.documents)] = 1
+            self.allowed = allowed_mask(geometry, self.documents).view(np.uint8)
         self.key(np.arange(len(design.pattern)))
         self.covariance = centred(np.eye(outcomes)) / self.kappa if self.full else None
         self.logits = np.zeros((len(self.documents), outcomes), np.float32)

@@ -12,8 +12,6 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from nommc.data import Corpus, read_corpus, validate
 from nommc.data.options import ReadOptions
 from nommc.emit.kernel import emit
@@ -29,7 +27,7 @@ from nommc.runtime.driver import Driver
 from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
 from nommc.runtime.setup import Settings, open_chain, thread_count, whole_number
-from nommc.runtime.start import document_keys, first_state
+from nommc.runtime.start import first_state
 from nommc.syntax import limits
 from nommc.syntax.diagnostics import hint, printable
 
@@ -180,8 +178,10 @@ class Model:
     def _start(self, corpus: Corpus, settings: Settings, priors: Mapping[str, Any], threads: int) -> Run:
         notices = list(corpus.notices)
         chain = open_chain(self.network, corpus, settings, priors, threads, notices)
-        keys = document_keys(int(settings.seed), np.arange(len(corpus.ids)))
-        chain.assign(first_state(chain.columns, chain.sources.geometries, chain.sources.hypers, keys))
+        sources = chain.sources
+        chain.assign(
+            first_state(chain.columns, sources.geometries, sources.hypers, chain.seed, None, threads)
+        )
         return Run(self.script, settings, Driver(chain, settings.learn), notices=tuple(notices))
 
     def _corpus(self, data: Any, options: dict[str, Any]) -> Corpus:

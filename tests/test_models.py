@@ -237,7 +237,7 @@ def assert_transform_is_exact(fit, document):
     states, log_joints = oracle.posterior()
     for variable in network.hidden:
         values = states[:, [name == variable.name for name, _ in oracle.slots]]
-        found = fit.transform(document, variable.name, sweeps=3000).to_numpy()[0]
+        found = fit.transform(document, variable.name, sweeps=5000).to_numpy()[0]
         expected = special.softmax(log_joints) @ (values[..., None] == np.arange(len(found))).sum(1)
         node = network.nodes[network.emitters(variable.name)[0].node]
         if network.is_explicit(node.name):

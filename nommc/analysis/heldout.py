@@ -15,9 +15,9 @@ from nommc.errors import DataError, ScriptError
 from nommc.network.expr import DOCUMENTS, Position, Sequence, Var, leaves
 from nommc.network.model import Network, Variable
 from nommc.runtime.columns import Columns
+from nommc.runtime.folding import scramble
 from nommc.runtime.left_to_right import Effort, Steps, left_to_right
 from nommc.runtime.saving import Run
-from nommc.runtime.start import scramble
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -57,6 +57,15 @@ def _environment() -> jinja2.Environment:
     )
 
 
+def render(name: str, context: Mapping[str, object]) -> str:
+    """The C file of that name, from its template."""
+    return tidy(_environment().get_template(f"{name}.j2").render(context))
+
+
+def shipped_files(*names: str) -> dict[str, str]:
+    return {name: resources.files("nommc.templates").joinpath(name).read_text("utf-8") for name in names}
+
+
 def emit(plan: Plan, stem: str = "kernel") -> Kernel:
     fields = Fields(plan)
     for name, note in CONTROLS.items():
@@ -78,12 +87,8 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
         "recounts": recounts,
         "passes": passes,
     }
-    files = {
-        f"{stem}.{end}": tidy(_environment().get_template(f"kernel.{end}.j2").render(context)) for end in "ch"
-    }
-    folder = resources.files("nommc.templates")
-    headers = (*HEADERS, "nomm_logits.h") if plan.facts.reading else HEADERS
-    files |= {name: folder.joinpath(name).read_text("utf-8") for name in headers}
+    files = {f"{stem}.{end}": render(f"kernel.{end}", context) for end in "ch"}
+    files |= shipped_files(*HEADERS, *(["nomm_logits.h"] if plan.facts.reading else []))
     return Kernel(files, tuple(fields.by_source.values()))
 
 

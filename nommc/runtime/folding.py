@@ -27,7 +27,7 @@ from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.priors import Hyper, nodes_of
 from nommc.runtime.setup import Settings
 from nommc.runtime.sources import Sources
-from nommc.runtime.start import document_keys, first_state, noise, scramble
+from nommc.runtime.start import first_state
 
 
 def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | None = None) -> Chain:
@@ -50,7 +50,7 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | 
         for name, hyper in trained.sources.hypers.items()
         if name in network.priors
     }
-    keys = document_keys(settings.seed, _fingerprints(columns, trained.columns))
+    keys = _fingerprints(columns, trained.columns)
     for hyper in hypers.values():
         if isinstance(hyper, LogisticNormal):
             hyper.key(keys)
@@ -63,7 +63,7 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | 
     for name, table in plan.tables.items():
         if frozen_access(table) == "shared":
             _freeze(chain, trained, name)
-    chain.assign(first_state(columns, geometries, hypers, keys))
+    chain.assign(first_state(columns, geometries, hypers, settings.seed, keys))
     return chain
 
 
@@ -100,6 +100,14 @@ def _after_empty(network: Network, corpus: Corpus, trained: Corpus) -> Corpus:
     )
 
 
+def scramble(bits: np.ndarray) -> np.ndarray:
+    """MurmurHash3's finaliser, in place. Integer arithmetic is the same on every machine."""
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        bits ^= bits >> np.uint32(shift)
+        bits *= np.uint32(factor)
+    return bits
+
+
 def _fingerprints(columns: Columns, trained: Columns) -> np.ndarray:
     """A hash of each document's known labels. The numbers of unseen ones depend on the batch."""
     count = len(columns.corpus.ids)
@@ -107,7 +115,7 @@ def _fingerprints(columns: Columns, trained: Columns) -> np.ndarray:
     for name, values in columns.corpus.values.items():
         variable = columns.network.variables[name]
         if variable.range and values.dtype.kind == "i":
-            bits = noise(columns, variable.sequence, np.zeros(count, np.uint32))
+            bits = scramble(columns.places(variable.sequence, 1).view(np.uint32) + np.uint32(1))
             bits += np.minimum(values, trained.sizes[variable.range]).astype(np.uint32)
             sums = np.concatenate([np.zeros(1, np.uint32), np.cumsum(scramble(bits), dtype=np.uint32)])
             prints = scramble(prints + np.diff(sums[columns.starts(variable.sequence)]))

@@ -17,7 +17,7 @@ from nommc.network.model import Network
 from nommc.network.sizes import check_sizes, resolve_sizes
 from nommc.plan.layout import Facts
 from nommc.plan.planner import make_plan
-from nommc.runtime.cells import MOST_GROUPS, Dealer, one_cell
+from nommc.runtime.cells import MOST_GROUPS, deal, one_cell
 from nommc.runtime.chain import Chain, check_memory
 from nommc.runtime.columns import Columns
 from nommc.runtime.geometry import Geometry
@@ -90,7 +90,7 @@ def open_chain(
     dealings = {sequence: one_cell(corpus.length(sequence)) for sequence in network.sequences}
     for sequence in plan.keys:
         count = whole_number("groups", groups[sequence], 1, MOST_GROUPS) if groups else settings.groups
-        dealings[sequence] = Dealer(plan, geometries, columns, sequence).deal(count)
+        dealings[sequence] = deal(plan, geometries, columns, sequence, count, thread_count(threads))
     return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
 
 

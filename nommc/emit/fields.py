@@ -21,6 +21,7 @@ C_TYPES = {
     "uint64": "uint64_t",
     "float32": "float",
     "float64": "double",
+    "function": "Exchange",
 }
 
 NORMAL_SUMS = ("counts", "sums", "squares")

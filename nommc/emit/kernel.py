@@ -73,6 +73,7 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
     fields.get(
         "workspace", "control", ("workspace",), "float64", "each thread's lanes, then its candidates' weights"
     )
+    fields.get("exchange", "control", ("exchange",), "function", "null where one process has all the groups")
     recounts = {name: recount(fields, table) for name, table in plan.tables.items()}
     passes = [_pass(fields, step, number) for number, step in enumerate(plan.passes)]
     ranges = plan.network.ranges
@@ -123,6 +124,8 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "document_groups": fields.get(
             f"document_groups_{suffix}", "document_groups", dealt, None, "how many"
         ),
+        "first_group": fields.get(f"first_group_{suffix}", "first_group", dealt, None, "of those held here"),
+        "held_groups": fields.get(f"held_groups_{suffix}", "held_groups", dealt, None, "how many are"),
         "word_groups": fields.get(f"word_groups_{suffix}", "word_groups", dealt, None, "how many"),
         "rounds": fields.get(f"rounds_{suffix}", "rounds", dealt, None, "word groups times colours"),
         "cells": fields.get(f"cells_{suffix}", "cells", dealt, "int64", "where each cell's positions start"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from math import prod
 from pathlib import Path
@@ -118,6 +118,11 @@ class Chain:
 
     def control(self, name: str, value: np.ndarray | int) -> None:
         self._bind("control", (name,), value)
+
+    def on_phase(self, exchange: Callable[[int, int], None]) -> None:
+        """A sweep then calls `exchange(pass, round)` after each round, and with -1 after each pass."""
+        self._exchange = self._ffi.callback("void(int64_t, int64_t)", exchange)
+        self.control("exchange", self._ffi.cast("void *", self._exchange))
 
     def array(self, table: str, role: str) -> np.ndarray:
         return self._arrays["array", (table, role, None)]

@@ -85,6 +85,13 @@ class Sources:
     def document_groups(self, sequence: Sequence, dealt: bool) -> int:
         return self._schedule(sequence, dealt).document_groups
 
+    def first_group(self, sequence: Sequence, dealt: bool) -> int:
+        return 0
+
+    def held_groups(self, sequence: Sequence, dealt: bool) -> int:
+        """One process holds all the document groups; a cluster's worker holds a run of them."""
+        return self.document_groups(sequence, dealt)
+
     def word_groups(self, sequence: Sequence, dealt: bool) -> int:
         return self._schedule(sequence, dealt).word_groups
 

@@ -16,6 +16,7 @@ from nommc.emit.counts import recount, shared_rows, spans_of, split_rows, update
 from nommc.emit.enumeration import enumeration
 from nommc.emit.fields import Field, Fields, local, outer_dims, role_layout
 from nommc.emit.lanes import Lane, Row
+from nommc.emit.lists import listed_rows, listed_update
 from nommc.emit.reading import reading
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.tidy import tidy
@@ -77,7 +78,9 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
     recounts = {name: recount(fields, table) for name, table in plan.tables.items()}
     passes = [_pass(fields, step, number) for number, step in enumerate(plan.passes)]
     ranges = plan.network.ranges
+    lists = any(step.sparse for step in plan.passes)
     context = {
+        "lists": lists,
         "reading": reading(fields, passes) if plan.facts.reading else None,
         "slots": LOCKSTEP,
         "stem": stem,
@@ -89,7 +92,7 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
         "passes": passes,
     }
     files = {f"{stem}.{end}": render(f"kernel.{end}", context) for end in "ch"}
-    files |= shipped_files(*HEADERS, *(["nomm_logits.h"] if plan.facts.reading else []))
+    files |= shipped_files(*HEADERS, *["nomm_logits.h"] * plan.facts.reading, *["nomm_lists.h"] * lists)
     return Kernel(files, tuple(fields.by_source.values()))
 
 
@@ -117,6 +120,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "count": _count(fields, step, lane),
         "enumeration": enumeration(fields, step, lane),
         "vector": VectorDraw(fields, step, lane).context() if step.trees else None,
+        "lists": listed_rows(fields, step, lane) if step.sparse else None,
         "visit": _visit(fields, step, lane),  # last, when it is known which rows the others use
         "streamed": fields.along(sequence),
         "shared": [shared_rows(fields, table, sequence) for table in by_access["shared"]],
@@ -138,7 +142,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
 def _lockstep(step: Pass) -> int:
     if not step.trees or step.sharing.serial:
         return 1
-    return LOCKSTEP if step.cost < HEAVY else LOCKSTEP // 2
+    return LOCKSTEP // 2 if step.sparse or step.cost >= HEAVY else LOCKSTEP
 
 
 def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
@@ -150,11 +154,11 @@ def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
     for name, events in by_table.items():
         for event in events:
             span = spans[event.below]
-            span.steps.append(
-                update(
-                    span.scope, tables[name], event, step.sharing.access[name], _moves_totals(step, events)
-                )
+            change = update(
+                span.scope, tables[name], event, step.sharing.access[name], _moves_totals(step, events)
             )
+            listed = step.sparse and step.sparse.factor.event.node == name
+            span.steps.append(listed_update(step, lane, change) if listed else change)
     return {"scope": scope, "spans": list(spans.values())}
 
 
@@ -179,14 +183,16 @@ def _visit(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
         indices = (row.event.axes[axis] for dim in layout[: outer_dims(layout)] for axis in dim.axes)
         return plan.by_word(sequence) or not all(is_per_document(plan.network, index) for index in indices)
 
+    listed = step.sparse and lane.listed()
     read = [row for row in lane.rows.values() if not row.copied and row.role in ("counts", "live", "prior")]
     return {
         "scope": scope,
-        "document": scope.text(DOCUMENT) if pulls or step.keeps_messages else None,
+        "document": scope.text(DOCUMENT) if pulls or step.keeps else None,
         "pulls": pulls,
         "rows": [(row, scope.source(row)) for row in lane.rows.values()],
         "later": later,
-        "fetched": [later.source(row) for row in read if jumps(row)],
+        "fetched": [later.source(row) for row in read if jumps(row) and row is not listed],
+        "list": listed and later.source(listed),
     }
 
 

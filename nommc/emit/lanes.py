@@ -49,6 +49,13 @@ class Lane:
             self.rows[table.name, role] = Row(name, table, role, self.events[table.name][0])
         return self.rows.get((table.name, role))
 
+    def listed(self) -> Row:
+        """The row that a sparse draw may find as a list."""
+        assert self.step.sparse
+        row = self.row(self.fields.plan.tables[self.step.sparse.factor.event.node], "counts")
+        assert row
+        return row
+
     def _is_fixed(self, table: Table, role: str) -> bool:
         """Whether all the block's events on the table fall in one such part, whatever the candidate."""
         layout, events = role_layout(table, role), self.events.get(table.name)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 
+from nommc.derive.conditional import Factor
 from nommc.emit.counts import Loop
 from nommc.emit.fields import Fields, local
 from nommc.emit.lanes import Lane
@@ -15,6 +16,7 @@ from nommc.plan.cases import Box
 from nommc.plan.layout import LANES, padded
 from nommc.plan.messages import Message, Tree
 from nommc.plan.planner import Pass
+from nommc.plan.sparse import Sparse
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,27 @@ class VectorDraw:
     def __init__(self, fields: Fields, step: Pass, lane: Lane) -> None:
         self.fields, self.step = fields, step
         block = step.block
-        self.forward, self.backward = (
+        self.forward, self.backward, self.keeping = (
             Weigher(Scope(fields, block.sequence, block.variables, lane=lane), step.sharing.access)
-            for _ in range(2)
+            for _ in range(3)
         )
+        self.bounded: list[dict[str, object]] = []
         self.arrays: list[str] = []
         self.vectors = 0
         self.chooses = step.arrival or len(step.trees) > 1 or step.trees[0].root is not None
 
     def context(self) -> dict[str, object]:
-        cases = [self._case(tree) for tree in self.step.trees]
-        scopes = {"forward": self.forward.scope, "backward": self.backward.scope}
+        # A list's length varies, so its case comes last.
+        trees = sorted(self.step.trees, key=lambda tree: self._sparse(tree) is not None)
+        cases = [self._case(tree) for tree in trees]
+        scopes = {name: getattr(self, name).scope for name in ("forward", "backward", "keeping")}
         return {
             "cases": cases,
             "vectors": self.vectors,
             "arrays": self.arrays,
             "chooses": self.chooses,
+            "bounded": self.bounded,
+            "sparse": cases[-1]["sparse"],
             **scopes,
         }
 
@@ -86,10 +93,66 @@ class VectorDraw:
             "end": self.vectors,
             "weights": (multiply([scalar, *vectors]).splat(), last.splat()),
             "messages": messages,
+            "sparse": (sparse := self._sparse(tree)) and self._listed(sparse, root, incoming),
             "results": [
                 (self.fields.state(name), fixed.get(name, variable_name(self.fields, name))) for name in box
             ],
         }
+
+    def _sparse(self, tree: Tree) -> Sparse | None:
+        return self.step.sparse if self.step.sparse and self.step.sparse.tree is tree else None
+
+    def _listed(self, sparse: Sparse, root: Axis, incoming: list[tuple[str, Axis]]) -> dict[str, object]:
+        """Splits the root's weight into scalar * (count + prior) * other."""
+        moving = [(name, axis) for name, axis in incoming if axis.variable]
+        still = [
+            term for term in sparse.tree.terms if term is not sparse.factor and term not in sparse.others
+        ]
+        numbers = _read([message for message in incoming if message not in moving], vector=False)
+        weigher = self.keeping if sparse.kept else self.forward
+        table = self.fields.plan.tables[sparse.factor.event.node]
+        self.arrays.append(f"other[{root.width + LANES}]")
+        return {
+            "root": root,
+            "kept": sparse.kept,
+            "scalar": self.forward.factors(still, numbers)[0].text,
+            "prior": root.weigher(self.forward).load(table, "prior", sparse.factor.event).text,
+            "others": multiply(
+                root.weigher(weigher).factors(sparse.others, _read(moving, vector=True))
+            ).splat(),
+            "other": weigher.factors(sparse.others, _read(moving, vector=False))[0].text,
+        }
+
+    def _bounded(self, message: Message, name: str, box: Box) -> None:
+        (member,), onto = message.variables, Axis.of(message.onto, box)
+        self.arrays.append(f"{name}_bounds[MOST_BOUNDED]")
+        self.bounded.append(
+            {
+                "name": name,
+                "onto": onto,
+                "loop": self._loops(message, box, self.keeping.scope)[0],
+                "members": self.fields.state(member),
+                "drawn": self.fields.state(message.onto or ""),
+                "own": self.keeping.factors(message.own)[0].text,
+                "joints": multiply(onto.weigher(self.keeping).factors(message.joint)).splat(),
+                "joint": self.keeping.factors(message.joint)[0].text,
+                "learns": self._learns(message),
+            }
+        )
+
+    def _learns(self, message: Message) -> str:
+        """Whether a token of the member changes the joint terms. It does not where their rows are drawn."""
+        nodes = {term.event.node for term in message.joint if isinstance(term, Factor)}
+        events = [event for event in self.step.conditional.events if event.node in nodes]
+        if not all(
+            self.step.sharing.access[event.node] == "shared"
+            and not event.ahead
+            and self.step.block.within(event.row) <= set(message.variables)
+            for event in events
+        ):
+            return "1"
+        tables = self.fields.plan.tables
+        return " || ".join(f"{self.keeping.scope.cell(tables[e.node], 'owned', e)} != 0" for e in events)
 
     def _message(self, message: Message, box: Box, done: list[dict[str, object]]) -> tuple[str, Axis]:
         """Adds the message to `done`, after its children, and returns where its sums are."""
@@ -97,7 +160,9 @@ class VectorDraw:
         first, onto = Axis.of(message.variables[0], box), Axis.of(message.onto, box)
         name = self.fields.unique("message_" + "_".join(message.variables))
         slabs = ceil(len(first.values) / message.slab) if message.slab else 1
-        self.arrays += [f"{name}_slabs[{slabs}][{onto.width}]", f"{name}[{onto.width}]"]
+        self.arrays += [f"{name}_slabs[{slabs}][{onto.width}]"] * (slabs > 1) + [f"{name}[{onto.width}]"]
+        if message.bounded:
+            self._bounded(message, name, box)
         own, own_vector, terms = _read(children, vector=False), None, message.own + message.joint
         if message.slab and (message.own or children):
             own_vector = multiply(

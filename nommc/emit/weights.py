@@ -121,7 +121,7 @@ class Weigher:
             return self._each(text)
         return Value(f"vload{'' if dtype == 'float32' else '_' + dtype}(&{text})", True)
 
-    def _load(self, table: Table, role: str, event: Event) -> Value:
+    def load(self, table: Table, role: str, event: Event) -> Value:
         step = stride(role_layout(table, role), event.axes, self.along[0]) if self.along else 0
         return self._read(self.scope.cell(table, role, event), role_type(table, role), step)
 
@@ -138,25 +138,25 @@ class Weigher:
             )
         table = fields.plan.tables[event.node]
         if factor.role == "chance":
-            return "times", self._load(table, "prior", event)
+            return "times", self.load(table, "prior", event)
         if factor.role == "share":
             over = self.scope.network.nodes[event.node].over or ""
             length, tally = self._length(over), fields.tally(over)
-            count = self._load(tally, "counts", document_event(tally, event.outcome)) + self._number(
+            count = self.load(tally, "counts", document_event(tally, event.outcome)) + self._number(
                 f"!{length}"
             )
             return "times", count * (ONE / self._number(f"({length} ? {length} : {self.scope.count(over)})"))
         if factor.role == "density":
             value = self._number(f"({self.scope.text(event.outcome)} - {normal_prior(self.scope, table)}[4])")
             centre, rate, power, base = (
-                self._load(table, r, event) for r in ("centre", "rate", "power", "base")
+                self.load(table, r, event) for r in ("centre", "rate", "power", "base")
             )
             return "log", base - power * self._call("log1p", rate * (value - centre) * (value - centre))
         return self._ratio(factor, table)
 
     def _ratio(self, factor: Factor, table: Table) -> tuple[Use, Value]:
         def load(role: str) -> Value:
-            return self._load(table, role, factor.event)
+            return self.load(table, role, factor.event)
 
         access, hits = self.access[table.name], self._hits(factor)
         if self.scope.fields.plan.facts.frozen and is_still(table):
@@ -205,8 +205,8 @@ class Weigher:
         if node.kind == "empirical":
             # ((n + 1) / n) ^ draws. Where n is 0, the draws pin the variable to this value.
             table = fields.plan.tables[node.name]
-            held = self._load(tally, "counts", document_event(tally, tilt.value)) + Value("1e-30f")
-            draws = self._load(table, "counts", document_event(table, tilt.value))
+            held = self.load(tally, "counts", document_event(tally, tilt.value)) + Value("1e-30f")
+            draws = self.load(table, "counts", document_event(table, tilt.value))
             return "log", draws * self._call("log1p", ONE / held)
         if node.kind == "relation":
             if self.real == "float":

@@ -40,6 +40,10 @@ class Message:
     cached: bool
     """A token changes only the slab of its own value, so the others are kept through a document.
     Slabs are always summed afresh, never corrected by subtraction, so no rounding builds up."""
+    bounded: bool = False
+    """It sums over a set, and is kept through a document: a token changes it at its own value of `onto`, and
+    the members' own terms only a little. Those enter as upper bounds, and the draw of a member rejects the
+    excess."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,35 @@ class Tree:
             pending[:0] = message.children
 
 
+def is_local(network: Network, conditional: Conditional, term: Term, variable: str) -> bool:
+    """Whether, within a document, the term changes only at a token's own value of the variable."""
+    block = conditional.block
+    if (
+        not isinstance(term, Factor)
+        or term.role not in ("count", "total", "chance")
+        or len(block.sequence) == 1
+    ):
+        return False
+    steady = all(
+        is_per_document(network, leaf) or block.within([leaf])
+        for expr in term.exprs()
+        for leaf in leaves(expr)
+    )
+    events = [event for event in conditional.events if event.node == term.event.node]
+    axes = range(len(term.indices(term.event)))
+    return steady and any(
+        all(event.axes[axis] == Var(variable) for event in (term.event, *events)) for axis in axes
+    )
+
+
 @dataclass(frozen=True)
 class Eliminator:
     network: Network
     tables: Mapping[str, Table]
     conditional: Conditional
     case: Case
+    bounds: bool
+    """Whether a message may be an upper bound."""
 
     def best(self) -> Tree:
         roots: list[str | None] = [name for name in reversed(self.case.free) if self.case.box[name]]
@@ -78,17 +105,19 @@ class Eliminator:
     def _tree(self, root: str | None) -> Tree:
         terms = tuple(term for term in self.case.terms if self.scope(term) <= {root})
         others = [name for name in self.case.free if name != root]
-        messages = self._messages(root, others, [term for term in self.case.terms if term not in terms])
+        messages = self._messages(root, others, [t for t in self.case.terms if t not in terms], root=True)
         cost = self._vector_cost(terms, root) + sum(map(self._cost, messages))
         return Tree(self.case, root, terms, messages, cost)
 
-    def _messages(self, onto: str | None, names: list[str], terms: list[Term]) -> tuple[Message, ...]:
+    def _messages(
+        self, onto: str | None, names: list[str], terms: list[Term], root: bool = False
+    ) -> tuple[Message, ...]:
         parts = components(names, map(self.scope, terms))
         return tuple(
-            self._message(onto, part, [t for t in terms if self.scope(t) & set(part)]) for part in parts
+            self._message(onto, part, [t for t in terms if self.scope(t) & set(part)], root) for part in parts
         )
 
-    def _message(self, onto: str | None, names: tuple[str, ...], terms: list[Term]) -> Message:
+    def _message(self, onto: str | None, names: tuple[str, ...], terms: list[Term], root: bool) -> Message:
         linked = {name for term in terms if onto in self.scope(term) for name in self.scope(term)} - {onto}
         first = next(iter(linked)) if len(linked) == 1 else names[0] if linked else names[-1]
         chain = len(linked) <= 1 and self.case.box[first] is not None
@@ -99,34 +128,27 @@ class Eliminator:
         children = self._messages(first, [name for name in names if name not in variables], rest)
         values = self.case.box[variables[0]]
         slabbed = values is not None and len(values) > SWITCH_SIZE
-        cached = slabbed and not children and all(self._is_local(t, variables) for t in own + joint)
+        cached = slabbed and not children and self._are_local(own + joint, variables[0])
+        slow = tuple(term for term in own if getattr(term, "role", "") != "given")
+        bounded = (
+            self.bounds
+            and root
+            and bool(linked)
+            and names == (first,)
+            and self.network.variables[first].within is not None
+            and all(getattr(term, "role", "") == "total" for term in slow)
+            and self._are_local(slow, first)
+            and self._are_local(joint, onto or "")
+        )
         slab = None
         if slabbed:
             # Two slabs are summed again for each token, and all slabs are added up and searched.
             weight = prod(map(self.count, variables[1:])) * (4 if cached else 1)
             slab = ceil(sqrt(self.count(variables[0]) / weight))
-        return Message(variables, onto if linked else None, own, joint, children, slab, cached)
+        return Message(variables, onto if linked else None, own, joint, children, slab, cached, bounded)
 
-    def _is_local(self, term: Term, variables: tuple[str, ...]) -> bool:
-        """Whether, within a document, the term changes only at a token's own value of the first variable."""
-        block = self.conditional.block
-        if (
-            not isinstance(term, Factor)
-            or term.role not in ("count", "total", "chance")
-            or len(block.sequence) == 1
-        ):
-            return False
-        steady = all(
-            is_per_document(self.network, leaf) or block.within([leaf])
-            for expr in term.exprs()
-            for leaf in leaves(expr)
-        )
-        events = [event for event in self.conditional.events if event.node == term.event.node]
-        first = Var(variables[0])
-        axes = range(len(term.indices(term.event)))
-        return steady and any(
-            all(event.axes[axis] == first for event in (term.event, *events)) for axis in axes
-        )
+    def _are_local(self, terms: tuple[Term, ...], variable: str) -> bool:
+        return all(is_local(self.network, self.conditional, term, variable) for term in terms)
 
     def is_contiguous(self, term: Term, name: str) -> bool:
         """Whether the term can be read a vector at a time along the variable."""

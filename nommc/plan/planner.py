@@ -17,6 +17,7 @@ from nommc.plan.cases import Box, Irregular, cases_of, whole_box
 from nommc.plan.layout import Facts, Table, lay_out
 from nommc.plan.messages import DRAW_COST, TYPICAL_SET, Eliminator, Tree
 from nommc.plan.sharing import Sharing, frozen_access, serial, share, touched, word_key
+from nommc.plan.sparse import Sparse, sparse_draw
 
 SAMPLERS = ("auto", "plain", "independent")
 WIDEST_VECTOR = 1 << 16
@@ -41,14 +42,17 @@ class Pass:
     was_split: bool = False
     arrival: bool = False
     """It draws a position that is new, and keeps the sum of the weights: the position's probability."""
+    sparse: Sparse | None = None
 
     @property
     def block(self) -> Block:
         return self.conditional.block
 
     @property
-    def keeps_messages(self) -> bool:
-        return any(message.cached for tree in self.trees for message in tree.every_message())
+    def keeps(self) -> bool:
+        """Whether a draw uses what the last one in its document left."""
+        messages = (message for tree in self.trees for message in tree.every_message())
+        return self.sparse is not None or any(message.cached or message.bounded for message in messages)
 
 
 @dataclass(frozen=True)
@@ -88,9 +92,7 @@ class Plan:
             for read in e.edge.reads()
             if not self.network.variables[read.name].observed
         )
-        simple = all(
-            s.trees and all(s.box.values()) and not s.keeps_messages and not s.sharing.serial for s in steps
-        )
+        simple = all(s.trees and all(s.box.values()) and not s.keeps and not s.sharing.serial for s in steps)
         return self.keys.get(sequence) is not None and simple and not lagged and not self.linked(sequence)
 
 
@@ -133,8 +135,10 @@ def make_plan(
     for index, step in enumerate(passes):
         sequence = step.block.sequence
         key = word_key(network, [s.conditional for s in passes if s.block.sequence == sequence], plan.tables)
-        passes[index] = replace(step, sharing=share(network, step.conditional, plan.tables, key))
-        if not passes[index].sharing.serial:
+        sharing = share(network, step.conditional, plan.tables, key)
+        sparse = sparse_draw(network, plan.tables, step.conditional, step.trees, sharing)
+        passes[index] = replace(step, sharing=sharing, sparse=sparse)
+        if not sharing.serial:
             keys[sequence] = key
     return replace(plan, passes=tuple(passes), keys=keys)
 
@@ -186,7 +190,8 @@ def _trees(plan: Plan, conditional: Conditional, box: Box, sampler: str) -> tupl
     if any(values and len(values) > WIDEST_VECTOR for values in box.values()):
         raise Irregular(f"a size is above {WIDEST_VECTOR}")
     cases = cases_of(plan.network, conditional, plan.sizes)
-    return tuple(Eliminator(plan.network, plan.tables, conditional, case).best() for case in cases)
+    bounds = not plan.facts.frozen
+    return tuple(Eliminator(plan.network, plan.tables, conditional, case, bounds).best() for case in cases)
 
 
 def _frozen(plan: Plan, step: Pass) -> Pass:

@@ -85,7 +85,10 @@ def _describe(plan: Plan, step: Pass, symbolic: Set[str]) -> Iterator[str]:
         yield f"vector draw and messages: no, since {step.enumerated}"
     for tree in step.trees:
         case = f"case {_box(plan, tree)}: " if len(step.trees) > 1 else "draw: "
-        parts = [f"{tree.root} by vectors" if tree.root else "one weight", *_messages(tree.messages)]
+        first = f"{tree.root} by vectors" if tree.root else "one weight"
+        if step.sparse and step.sparse.tree is tree:
+            first = f"{tree.root} from a list of {step.sparse.factor.event.node}'s counts that are not zero"
+        parts = [first, *_messages(tree.messages)]
         yield case + ", then ".join(parts)
     if step.sharing.serial:
         yield f"cells: no, since {step.sharing.serial}"
@@ -99,10 +102,10 @@ def _describe(plan: Plan, step: Pass, symbolic: Set[str]) -> Iterator[str]:
         for t in map(plan.tables.__getitem__, step.sharing.access)
         if _packed(plan, t)
     )
-    order = " + ".join(dict.fromkeys(term for tree in step.trees for term in _orders(plan, tree)))
+    order = " + ".join(dict.fromkeys(term for tree in step.trees for term in _orders(plan, step, tree)))
     order = order or " ".join(_size(plan, name) for name in block.variables)
     unit = "a token" if not step.conditional.sequential else "an event"
-    yield f"cost {unit}: O({order})" + ("" if symbolic else f", about {step.cost} operations")
+    yield f"cost {unit}: O({order})" + ("" if symbolic or step.sparse else f", about {step.cost} operations")
 
 
 def _packed(plan: Plan, table: Table) -> str | None:
@@ -133,20 +136,24 @@ def _box(plan: Plan, tree: Tree) -> str:
 
 def _messages(messages: tuple[Message, ...]) -> Iterator[str]:
     for message in messages:
-        how = "a message kept through the document" if message.cached else "a message"
+        how = "a message kept through the document" if message.cached or message.bounded else "a message"
         given = f" given {message.onto}" if message.onto else ""
         yield f"{' and '.join(message.variables)}{given} from {how}"
         yield from _messages(message.children)
 
 
-def _orders(plan: Plan, tree: Tree) -> Iterator[str]:
+def _orders(plan: Plan, step: Pass, tree: Tree) -> Iterator[str]:
     def walk(messages: tuple[Message, ...]) -> Iterator[str]:
         for message in messages:
             first, *rest = (_size(plan, name) for name in (*message.variables, *filter(None, [message.onto])))
-            if message.cached:
+            if message.cached or message.bounded:
                 yield first
-            yield " ".join([*rest, f"sqrt({first})"] if message.cached else [first, *rest])
+            if not message.bounded:
+                yield " ".join([*rest, f"sqrt({first})"] if message.cached else [first, *rest])
             yield from walk(message.children)
 
-    yield _size(plan, tree.root) if tree.root else "1"
+    if step.sparse and step.sparse.tree is tree and step.sparse.kept:
+        yield "the list's length"
+    else:
+        yield _size(plan, tree.root) if tree.root else "1"
     yield from walk(tree.messages)

@@ -19,7 +19,7 @@ lint: .venv/test.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# make bench DATA=folder [CASES="lda pam4"]
+# make bench DATA=folder [CASES="lda:nips sweeps"]
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks "$(or $(DATA),$(error name the folder of corpora: make bench DATA=...))" $(CASES)
 

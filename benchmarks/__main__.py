@@ -10,11 +10,14 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, evaluation, regression, targets
+from benchmarks import corpora, evaluation, lda, processes, regression, sweeps, targets
+from benchmarks.around import around
 from benchmarks.curves import curves
+from benchmarks.cycles import cycles
 from benchmarks.harness import ALPHA, BETA, Settings
 from benchmarks.library import library
 from nommc.runtime.build import compiler, simd_level
@@ -27,12 +30,20 @@ def reading(settings: Settings) -> None:
 
 
 CASES: dict[str, Callable[[Settings], None]] = {
-    "lda-nips": targets.lda_nips,
-    "lda-imdb": targets.lda_imdb,
+    "lda": lda.lda,
+    "avx2": lda.avx2,
+    "cores": lda.cores,
+    "sweeps": sweeps.sweeps,
+    "threads": sweeps.threads,
+    "plain": sweeps.plain,
+    "cycles": cycles,
+    "around": around,
+    "memory": processes.memory,
+    "csv": processes.csv,
+    "huge": processes.huge,
     "dmr": targets.dmr,
     "dmr-features": regression.dmr_features,
     "ctm": regression.ctm,
-    "sweeps": targets.sweeps,
     "startup": targets.startup,
     "curves": curves,
     "library": library,
@@ -57,23 +68,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("data", type=Path, help=f"a folder with {', '.join(corpora.FILES)}")
-    add("cases", nargs="*", help=f"any of {', '.join(CASES)} (default: all)")
-    add("--models", type=lambda text: tuple(text.split(",")), default=(), help="for library and curves: a,b")
+    add("cases", nargs="*", help=f"any of {', '.join(CASES)} (default: all); lda:nips:20,100 picks rows")
+    add("--ours-only", action="store_true", help="take the peers' results from the last run that had them")
+    add("--level-sweeps", type=int, metavar="N", help="sweeps that set LDA's level (default 50; IMDB 30)")
     add("--curve-sweeps", type=int, default=40, metavar="N", help="sweeps of the plain sampler (default 40)")
-    add("--output", type=Path, default=Path("build"), help="the folder for curves.png (default: build)")
+    add(
+        "--output", type=Path, default=Path("build"), help="for plots and the peers' results (default: build)"
+    )
     add("--quick", action="store_true", help="check that everything runs; the figures mean nothing")
     args = parser.parse_intermixed_args()
-    if unknown := [case for case in args.cases if case not in CASES]:
+    if unknown := [case for case in args.cases if case.split(":")[0] not in CASES]:
         parser.error(f"no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
     if not args.data.is_dir():
         parser.error(f"{args.data} is not a folder")
-    settings = Settings(args.data, args.output, args.curve_sweeps, args.models, args.quick)
+    settings = Settings(
+        args.data, args.output, args.curve_sweeps, args.quick, args.ours_only, args.level_sweeps
+    )
     print(f"# Benchmarks\n\n{_machine()} Unless stated, alpha is {ALPHA} and beta {BETA}.", flush=True)
     failed = []
     for case in args.cases or CASES:
-        start = time.perf_counter()
+        start, (name, *rows) = time.perf_counter(), case.split(":")
         try:
-            CASES[case](settings)
+            CASES[name](replace(settings, rows=tuple(rows)))
         except Exception:  # One case must not cost the others their minutes.
             traceback.print_exc()
             failed.append(case)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import multiprocessing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import ours
 from benchmarks.harness import Settings, print_table, verdict
-from benchmarks.targets import describe, nips_jobs
+from benchmarks.targets import nips_jobs
 
 _MODELS = ("pam4", "hpam2", "ett1", "atm", "lda")
 _MOST_RATIO = 1.5
+Line = tuple[Sequence[float], Sequence[float]]
 
 
 def curves(settings: Settings) -> None:
@@ -28,9 +29,10 @@ def curves(settings: Settings) -> None:
             for sampler, length in lengths.items()
             for model in models
         }
-        found = {describe(jobs[m]): {s: runs[m, s].result() for s in lengths} for m in reversed(models)}
+        found = {jobs[m].title: {s: runs[m, s].result() for s in lengths} for m in reversed(models)}
     picture = settings.output / "curves.png"
-    _plot(found, picture)
+    by_sweep = {t: {s: (range(len(v)), v) for s, v in reversed(pair.items())} for t, pair in found.items()}
+    plot(by_sweep, "sweep", picture)
     print_table(
         "Sweeps to converge, NIPS",
         f"The sweeps that `auto` needs for the log joint that `plain` reaches in {sweeps}, with fixed priors "
@@ -47,16 +49,18 @@ def _row(name: str, plain: list[float], auto: list[float]) -> list[object]:
     return [name, f"{plain[-1]:.4f}", *reached, f"at most {_MOST_RATIO}x", verdict(ratio <= _MOST_RATIO)]
 
 
-def _plot(found: Mapping[str, Mapping[str, list[float]]], path: Path) -> None:
+def plot(found: Mapping[str, Mapping[str, Line]], unit: str, path: Path, columns: int = 5) -> None:
+    """A panel for each title, with a line for each name."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(3 * len(found), 3), layout="constrained")
-    for axes, (name, pair) in zip(
-        figure.subplots(1, len(found), squeeze=False)[0], found.items(), strict=True
-    ):
-        axes.plot(pair["auto"], label="auto")
-        axes.plot(pair["plain"], "--", label="plain")
-        axes.set(title=name.replace("`", ""), xlabel="sweep")
+    columns = min(columns, len(found))
+    rows = -(-len(found) // columns)
+    figure = Figure(figsize=(3 * columns, 3 * rows), layout="constrained")
+    for place, (title, lines) in enumerate(found.items()):
+        axes = figure.add_subplot(rows, columns, place + 1)
+        for number, (name, line) in enumerate(lines.items()):
+            axes.plot(*line, "--" if number else "-", label=name)
+        axes.set(title=title.replace("`", ""), xlabel=unit)
     figure.axes[0].set_ylabel("log joint a word")
     figure.axes[0].legend()
     path.parent.mkdir(parents=True, exist_ok=True)

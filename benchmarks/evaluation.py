@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import math
-import os
-import shutil
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks import corpora, ours, peers
-from benchmarks.harness import ALPHA, BETA, SEED, Job, Settings, duration, fresh, print_table, verdict
+from benchmarks.harness import SEED, Job, Rows, Settings, at_least, duration, fresh, print_table
+from benchmarks.mallet import Mallet, training
 from nommc import evaluate
 from nommc.data import read_new
 
 Texts = list[list[str]]
-Rows = Iterator[list[object]]
 PARTICLES, ITERATIONS, K = 10, 100, 100
 WHOLE = 1 << 30
 
@@ -43,55 +40,19 @@ def _split(texts: Texts, held: int) -> tuple[Texts, Texts]:
 
 
 def _compared(theirs: float, spent: float, target: int) -> list[object]:
-    return [
-        duration(theirs),
-        duration(spent),
-        f"{theirs / spent:.1f}x",
-        f"{target}x",
-        verdict(theirs >= target * spent),
-    ]
+    return [duration(theirs), duration(spent), *at_least(theirs / spent, target)]
 
 
-class Mallet:
-    def __init__(self, folder: Path, train: Texts, topics: int, sweeps: int) -> None:
-        found = os.environ.get("MALLET") or shutil.which("mallet")
-        if not found:
-            raise FileNotFoundError("put mallet on the PATH, or set MALLET to its launcher")
-        self.command, self.folder = found, folder
-        self.read("train", train, "--keep-sequence", "--token-regex", r"\S+", "--preserve-case")
-        self.run(
-            *("train-topics", "--input", "train", "--num-topics", topics, "--num-iterations", sweeps),
-            *(
-                "--alpha",
-                ALPHA * topics,
-                "--beta",
-                BETA,
-                "--random-seed",
-                SEED,
-                "--evaluator-filename",
-                "evaluator",
-            ),
-        )
+def _their_heldout(mallet: Mallet, texts: Texts, resampling: bool) -> tuple[float, float]:
+    """The time, less that of starting up and loading the same files, and the log probability."""
+    mallet.read("test", texts, "--use-pipe-from", "train")
 
-    def run(self, *arguments: object) -> str:
-        command = [self.command, *map(str, arguments)]
-        return subprocess.run(command, cwd=self.folder, check=True, capture_output=True, text=True).stdout
+    def once(particles: int) -> str:
+        flags = ("--num-particles", particles, "--use-resampling", str(resampling).lower())
+        return mallet.run("evaluate-topics", "--input", "test", "--evaluator", "evaluator", *flags)
 
-    def read(self, name: str, texts: Texts, *flags: str) -> None:
-        lines = (f"{number} none {' '.join(text)}\n" for number, text in enumerate(texts))
-        (self.folder / f"{name}.txt").write_text("".join(lines), "utf-8")
-        self.run("import-file", "--input", f"{name}.txt", "--output", name, *flags)
-
-    def evaluate(self, texts: Texts, resampling: bool) -> tuple[float, float]:
-        """The time, less that of starting up and loading the same files, and the log probability."""
-        self.read("test", texts, "--use-pipe-from", "train")
-
-        def once(particles: int) -> str:
-            flags = ("--num-particles", particles, "--use-resampling", str(resampling).lower())
-            return self.run("evaluate-topics", "--input", "test", "--evaluator", "evaluator", *flags)
-
-        spent, printed = _least(lambda: once(PARTICLES), 2)
-        return spent - _least(lambda: once(0), 2)[0], float(printed.split()[-1])
+    spent, printed = _least(lambda: once(PARTICLES), 2)
+    return spent - _least(lambda: once(0), 2)[0], float(printed.split()[-1])
 
 
 def _our_heldout(job: Job, sweeps: int, tests: list[tuple[Texts, bool]]) -> list[tuple[float, float]]:
@@ -114,9 +75,10 @@ def heldout(settings: Settings) -> None:
         for size in (20, K):
             found = fresh(_our_heldout, Job("lda", {"text": train}, {"K": size}), sweeps, tests)
             with tempfile.TemporaryDirectory() as folder:
-                mallet = Mallet(Path(folder), train, size, sweeps)
+                mallet = Mallet(Path(folder), train)
+                mallet.run(*training(size, sweeps), "--evaluator-filename", "evaluator")
                 for (texts, resampling), (spent, score) in zip(tests, found, strict=True):
-                    theirs, their_score = mallet.evaluate(texts, resampling)
+                    theirs, their_score = _their_heldout(mallet, texts, resampling)
                     tokens = sum(map(len, texts))
                     scores = f"{their_score / tokens:.3f}, {score / tokens:.3f}"
                     yield [

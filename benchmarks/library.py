@@ -10,7 +10,6 @@ import nommc
 from benchmarks import corpora, ours, peers
 from benchmarks.corpora import pick
 from benchmarks.harness import TIMED_SWEEPS, Columns, Job, Settings, duration, fresh, print_table, verdict
-from benchmarks.targets import describe
 
 K = 50
 _TOPICS = {"K": K}
@@ -105,7 +104,7 @@ def _rows(settings: Settings, sweeps: int) -> Iterator[list[object]]:
         cost = spent / lda[entry.corpus] if entry.corpus in lda else None
         theirs = {peer: fresh(peers.SWEEP_TIMERS[peer], job, sweeps) for peer in entry.peers}
         yield [
-            *(describe(job), entry.corpus, duration(spent)),
+            *(job.title, entry.corpus, duration(spent)),
             *((f"{cost:.1f}x", verdict(cost <= 3)) if cost else ("", "")),
             *(
                 f"{duration(theirs[peer])}, {theirs[peer] / spent:.1f}x" if peer in theirs else ""

@@ -16,8 +16,6 @@ from benchmarks.scoring import log_joint
 from nommc.fit import Fit
 from nommc.runtime.driver import FIRST_LEARNING
 
-_STRIDE = 5
-
 
 def start(job: Job, **options: Any) -> Fit:
     """The shipped scripts start at the priors that the peers are given."""
@@ -42,17 +40,12 @@ def holding(job: Job, *priors: str) -> Job:
 def time_a_sweep(job: Job, sweeps: int) -> float:
     """A job that learns is timed once learning has begun."""
     fit = start(job, sweeps=FIRST_LEARNING if job.options.get("learn") else 1)
+    fit.log_joint()  # The trace's first point would otherwise pay for importing SciPy.
     return seconds(fit.sweep, sweeps, progress=False) / sweeps
 
 
-def time_to_reach(job: Job, goal: float, most_sweeps: int) -> tuple[float, int | None]:
-    """The time and the sweeps, rounded up to the stride, that LDA needs for a log joint."""
-    fit, spent = start(job), 0.0
-    while fit.sweeps < most_sweeps:
-        spent += seconds(fit.sweep, _STRIDE, progress=False)
-        if score(fit, np.full(job.sizes["K"], ALPHA)) >= goal:
-            return spent, fit.sweeps
-    return spent, None
+def groups(job: Job) -> int:
+    return start(job).groups
 
 
 def learn_dmr(job: Job, sweeps: int) -> tuple[float, float]:

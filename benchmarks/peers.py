@@ -67,31 +67,31 @@ def tomotopy_ready(job: Job, learn: bool = False) -> Any:
     return model
 
 
-def _train(model: Any, job: Job, sweeps: int) -> float:
+def tomotopy_train(model: Any, job: Job, sweeps: int) -> float:
     return seconds(model.train, sweeps, workers=job.threads, callback_interval=0)
 
 
 def tomotopy_sweep(job: Job, sweeps: int) -> float:
     model = tomotopy_ready(job)
-    sweeps = _affordable(sweeps, _train(model, job, 1))
-    return _train(model, job, sweeps) / sweeps
+    sweeps = _affordable(sweeps, tomotopy_train(model, job, 1))
+    return tomotopy_train(model, job, sweeps) / sweeps
 
 
-def tomotopy_run(job: Job, sweeps: int) -> tuple[float, float]:
-    """The time and the final log joint of LDA, or of DMR with its regression learned."""
-    model = tomotopy_ready(job, learn=job.model == "dmr")
-    spent = _train(model, job, sweeps)
-    if job.model == "dmr":
-        by_year = dict(zip(model.metadata_dict, model.alpha.T.astype(float), strict=True))
-        alpha = np.array([by_year[document.metadata] for document in model.docs])
-    else:
-        alpha = np.full(model.k, ALPHA)
+def tomotopy_score(model: Any, alpha: np.ndarray) -> float:
     words, topics = zip(*((document.words, document.topics) for document in model.docs), strict=True)
     lengths = np.array([len(document) for document in words])
-    return spent, log_joint(lengths, np.concatenate(words), np.concatenate(topics), alpha)
+    return log_joint(lengths, np.concatenate(words), np.concatenate(topics), alpha)
 
 
-def _topica_fit(job: Job) -> Callable[..., object]:
+def tomotopy_dmr(job: Job, sweeps: int) -> tuple[float, float]:
+    """The time and the final log joint, with the regression learned."""
+    model = tomotopy_ready(job, learn=True)
+    spent = tomotopy_train(model, job, sweeps)
+    by_year = dict(zip(model.metadata_dict, model.alpha.T.astype(float), strict=True))
+    return spent, tomotopy_score(model, np.array([by_year[document.metadata] for document in model.docs]))
+
+
+def topica_fit(job: Job, sampler: str = "sparse") -> Callable[..., Any]:
     """A new model's `fit`, lacking only the number of sweeps."""
     topica = import_module("topica")  # Its type stubs lack several of its models.
     data, texts, k = job.data, job.data["text"], job.sizes.get("K", 0)
@@ -101,7 +101,8 @@ def _topica_fit(job: Job) -> Callable[..., object]:
     last = lean | {"num_samples": 1, "sample_interval": 1}
     match job.model:
         case "lda":
-            return partial(topica.LDA(k, alpha_sum=k * ALPHA, optimize_interval=0, **base).fit, texts, **last)
+            model = topica.LDA(k, alpha_sum=k * ALPHA, optimize_interval=0, sampler=sampler, **base)
+            return partial(model.fit, texts, num_threads=job.threads, **last)
         case "dmr":
             years = np.array(data["year"])
             features = (years[:, None] == np.unique(years)).astype(float)
@@ -138,10 +139,10 @@ def _topica_fit(job: Job) -> Callable[..., object]:
 def topica_sweep(job: Job, sweeps: int) -> float:
     """topica sets up and samples in one call, so a fit of one sweep is subtracted from a longer one."""
     warnings.simplefilter("ignore")  # that so few sweeps have not converged
-    first = seconds(_topica_fit(job), iters=1, progress=False)
+    first = seconds(topica_fit(job), iters=1, progress=False)
     count = _affordable(sweeps, first)
     while True:
-        extra = seconds(_topica_fit(job), iters=1 + count, progress=False) - first
+        extra = seconds(topica_fit(job), iters=1 + count, progress=False) - first
         if extra > first / 2:  # Otherwise the difference is mostly the noise of setting up.
             return extra / count
         count *= 4

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import gzip
 import json
-import resource
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
@@ -15,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import duration, fresh, print_table, seconds, verdict
+from benchmarks.harness import duration, fresh, megabytes, peak_memory, print_table, seconds, verdict
 from nommc.data import pack, read_corpus, unpack
 from nommc.network.check import read_network
 from nommc.network.model import Network
@@ -60,7 +58,7 @@ def _imdb(folder: Path) -> Iterator[Sequence[object]]:
     yield "Unpack and validate the saved corpus", duration(_best(unpack, network, *packed))
 
 
-def _write_synthetic(path: Path, tokens: int, listed: bool) -> None:
+def write_synthetic(path: Path, tokens: int, listed: bool) -> None:
     """Documents of terms drawn by Zipf's law, as raw text or as lists of tokens."""
     generator = np.random.default_rng(1)
     terms = np.array([f"t{np.base_repr(rank, 36).lower()}" for rank in range(SYNTHETIC_TERMS)], object)
@@ -74,11 +72,7 @@ def _write_synthetic(path: Path, tokens: int, listed: bool) -> None:
 
 def _measure(path: Path) -> tuple[float, int]:
     """Seconds to read a file, and the process's peak memory in bytes."""
-    elapsed = seconds(read_corpus, _lda(), path)
-    status = Path("/proc/self/status")
-    if sys.platform == "linux":  # where ru_maxrss would include the parent's peak
-        return elapsed, int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024
-    return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds(read_corpus, _lda(), path), peak_memory()
 
 
 def _scaling(millions: Sequence[int]) -> Iterator[Sequence[object]]:
@@ -86,10 +80,10 @@ def _scaling(millions: Sequence[int]) -> Iterator[Sequence[object]]:
         path = Path(scratch, "synthetic.jsonl")
         for kind in ("raw text", "token lists"):
             for size in millions:
-                _write_synthetic(path, tokens := size * 10**6, listed=kind == "token lists")
+                write_synthetic(path, tokens := size * 10**6, listed=kind == "token lists")
                 elapsed, peak = fresh(_measure, path)
                 each = f"{elapsed / tokens * 1e9:.0f}", f"{peak / tokens:.0f}"
-                yield kind, f"{size}M", duration(elapsed), f"{peak / 1e6:,.0f} MB", *each
+                yield kind, f"{size}M", duration(elapsed), megabytes(peak), *each
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from nommc.analysis.sampled import Schedule, sample
 from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
 from nommc.plan.report import explain
-from nommc.runtime import saving
+from nommc.runtime import busy, saving
 from nommc.runtime.atomic import check_writable
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
@@ -80,9 +80,14 @@ class Fit:
         return self._run.settings.seed
 
     @property
+    def groups(self) -> int:
+        """The document groups of the longest sequence. No more threads than this can work on it."""
+        return busy.groups(self._chain)
+
+    @property
     def notices(self) -> tuple[str, ...]:
-        """What was read, removed or not found."""
-        return self._run.all_notices()
+        """What was read, removed or not found, and whether threads are left idle here."""
+        return self._run.all_notices() + busy.notices(self._chain, self._run.settings.groups is not None)
 
     @property
     def trace(self) -> pd.DataFrame:

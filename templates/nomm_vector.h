@@ -12,6 +12,10 @@
 #define PART 8
 #else
 #define PART 4
+#if defined(__aarch64__) && defined(__ARM_NEON)
+#include <arm_neon.h>
+#define WITH_NEON
+#endif
 #endif
 
 #define INLINE static inline __attribute__((always_inline, unused))
@@ -41,7 +45,11 @@ static const int32_t LANE_NUMBERS[16] ALIGNED = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 1
 
 INLINE floats part_splat(float x) { return x - (floats){0}; }
 INLINE floats part_pick(ints mask, floats yes, floats no) {
+#ifdef WITH_NEON
+  return vbslq_f32((uint32x4_t)mask, yes, no);
+#else
   return (floats)((mask & (ints)yes) | (~mask & (ints)no));
+#endif
 }
 
 /* Not fused: fusing gains about 3%, and a CPU without it would need a slow library call to match. */
@@ -52,6 +60,8 @@ INLINE ints part_widen(const uint16_t *from) {
   return (ints)_mm512_cvtepu16_epi32((__m256i) * (const shorts *)from);
 #elif PART == 8
   return (ints)_mm256_cvtepu16_epi32((__m128i) * (const shorts *)from);
+#elif defined(WITH_NEON)
+  return (ints)vmovl_u16(vld1_u16(from));
 #else
   return __builtin_convertvector(*(const shorts *)from, ints);
 #endif
@@ -87,7 +97,12 @@ INLINE vec vload_int32(const int32_t *from) {
   VECTOR(__builtin_convertvector(*(const ints *)(from + part * PART), floats));
 }
 INLINE vec vload_uint16(const uint16_t *from) {
+#ifdef WITH_NEON
+  const uint16x8_t halves[2] = {vld1q_u16(from), vld1q_u16(from + 8)};
+  VECTOR(vcvtq_f32_u32(part % 2 ? vmovl_high_u16(halves[part / 2]) : vmovl_u16(vget_low_u16(halves[part / 2]))));
+#else
   VECTOR(__builtin_convertvector(part_widen(from + part * PART), floats));
+#endif
 }
 INLINE void vstore(float *to, vec a) { EACH_PART *(floats *)(to + part * PART) = a.p[part]; }
 INLINE vec vadd(vec a, vec b) { VECTOR(a.p[part] + b.p[part]); }
@@ -141,8 +156,13 @@ INLINE vec vprefix(vec a) {
 #else
   EACH_PART {
     floats v = a.p[part];
+#ifdef WITH_NEON
+    v += vextq_f32(vdupq_n_f32(0), v, 3);
+    a.p[part] = v + vextq_f32(vdupq_n_f32(0), v, 2);
+#else
     v += (floats){0, v[0], v[1], v[2]};
     a.p[part] = v + (floats){0, 0, v[0], v[1]};
+#endif
   }
   a.p[1] += a.p[0][3];
   a.p[3] += a.p[2][3];
@@ -186,6 +206,12 @@ INLINE unsigned vabove(vec a, float limit) {
   return _mm512_cmp_ps_mask(a.p[0], part_splat(limit), _CMP_GT_OQ);
 #elif PART == 8
   return (unsigned)(_mm256_movemask_ps((__m256)(a.p[0] > limit)) | _mm256_movemask_ps((__m256)(a.p[1] > limit)) << 8);
+#elif defined(WITH_NEON)
+  /* NEON cannot gather sign bits. Each mask is narrowed to 16 bits and cut down to its lane's own bit. */
+  const uint16x8_t bits = {1, 2, 4, 8, 16, 32, 64, 128};
+  const uint16x8_t low = vuzp1q_u16((uint16x8_t)(a.p[0] > limit), (uint16x8_t)(a.p[1] > limit));
+  const uint16x8_t high = vuzp1q_u16((uint16x8_t)(a.p[2] > limit), (uint16x8_t)(a.p[3] > limit));
+  return vaddvq_u16(vbslq_u16(bits, low, high & (bits << 8)));
 #else
   ints bits = {0};
   EACH_PART bits |= (a.p[part] > limit) & ((ints){1, 2, 4, 8} << 4 * part);
@@ -209,25 +235,29 @@ INLINE int vdraw_in_registers(const vec *upto, int count, float uniform, __m512 
 }
 #endif
 
-/* Draws an index from `count` vectors of weights, given as lane-wise running sums: first the lane, then
-   the vector. The index has a positive weight. It is 16 * count or more if rounding, underflow or
-   overflow left none, and the caller then draws again in double precision. */
+/* Draws an index from `count` vectors of weights, none negative, given as lane-wise running sums: first
+   the lane, then the vector. The index has a positive weight. It is 16 * count or more if rounding,
+   underflow or overflow left none, and the caller then draws again in double precision. */
 INLINE int vdraw(const vec *upto, int count, float uniform) {
   const vec sums = vprefix(upto[count - 1]);
 #if PART == 16
   if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform, sums.p[0]);
 #endif
-  float before[17] = {0};
+  float spill[32] ALIGNED, *before = spill + 15;
+  before[0] = 0;
   vstore(before + 1, sums);
   const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
   const unsigned past = vabove(sums, target);
   if (__builtin_expect(!past || !(total > LEAST_TOTAL), 0)) return 16 * count;
   const int lane = __builtin_ctz(past);
-  const float rest = target - before[lane], *column = (const float *)upto + lane;
+  /* Floats that are not negative have the order of their bits, and integers compare without a branch. */
+  typedef uint32_t __attribute__((may_alias)) bits;
+  const float rest = target - before[lane];
+  const bits limit = *(const bits *)&rest, *column = (const bits *)upto + lane;
   int row = 0, span = count;
-  for (; span > FEW_VECTORS / 2; span -= span / 2) row += column[16 * (row + span / 2 - 1)] <= rest ? span / 2 : 0;
+  for (; span > FEW_VECTORS; span -= span / 2) row += span / 2 & -(column[16 * (row + span / 2 - 1)] <= limit);
   column += 16 * row;
-  UNROLL for (int next = 0; next < span; next++) row += column[16 * next] <= rest;
+  _Pragma("GCC unroll 20") for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
   return 16 * row + lane;
 }
 

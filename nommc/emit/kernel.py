@@ -142,6 +142,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
 def _lockstep(step: Pass) -> int:
     if not step.trees or step.sharing.serial:
         return 1
+    if 'LS' in __import__('os').environ: return int(__import__('os').environ['LS'])
     return LOCKSTEP // 2 if step.sparse or step.cost >= HEAVY else LOCKSTEP
 
 

@@ -13,7 +13,6 @@ enum { LOW_HALF = 0xffff, ONE_COUNT = 1 << 16, MOST_LISTED_COUNT = 0x7fff, USUAL
 typedef struct {
   int32_t *cell, unit; /* adding the unit to the cell counts the drawn value */
   int leaving;         /* a value whose count is still to be taken out of the list, or -1 */
-  int vectors;         /* of running sums, in the latest draw */
   double total, peak;  /* of the other factors: their sum, and the most that it has been since summed */
 } Listing;
 
@@ -110,39 +109,6 @@ INLINE int weigh_list(Listing *listing, int32_t *row, const float *other, float 
   return vectors;
 }
 
-typedef int32_t float_bits __attribute__((may_alias));
-
-/* vdraw in steps, with no branch, for a count that is only known as the kernel runs. Several searches take
-   turns, since each step waits for the last. Weights are not negative, so their bits compare as they do. */
-typedef struct {
-  const float_bits *column;
-  int32_t limit;
-  int lane, row, count;
-} Search;
-
-INLINE Search start_search(const vec *upto, int count, float uniform) {
-  const vec sums = vprefix(upto[count - 1]);
-  /* A load is only quick after a store that is aligned. */
-  float room[32] ALIGNED, *before = room + 15;
-  before[0] = 0;
-  vstore(before + 1, sums);
-  const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
-  const unsigned past = vabove(sums, target);
-  const int lane = __builtin_ctz(past | 1u << 15), sound = (past != 0) & (total > LEAST_TOTAL);
-  const float rest = target - before[lane];
-  return (Search){(const float_bits *)upto + lane, *(const float_bits *)&rest | (INT32_MAX & (sound - 1)), lane, 0, count};
-}
-
-#define EACH_STEP(most) UNROLL for (int step = 1 << (31 - __builtin_clz((unsigned)(most))); step; step /= 2)
-
-INLINE void step_search(Search *search, int step) {
-  const int next = search->row + step < search->count ? search->row + step : search->count;
-  search->row += (next - search->row) & -(search->column[16 * (next - 1)] <= search->limit);
-}
-
-/* The index, or -1 if rounding, underflow or overflow left none. */
-INLINE int end_search(const Search *search) { return search->row < search->count ? 16 * search->row + search->lane : -1; }
-
 /* Finds the value's entry, or else an emptied or a new one. A list that is full becomes a plain row. */
 RARE void enter_list(Listing *listing, int32_t *row, int width, int value) {
   const int length = list_length(row);
@@ -164,11 +130,22 @@ RARE void enter_list(Listing *listing, int32_t *row, int width, int value) {
   listing->unit = ONE_COUNT;
 }
 
-/* Draws a value by the prior's part of the weights. */
+/* Draws a value by the prior's part of the weights: first a lane of a block of 16 vectors, then the vector. */
 RARE int draw_unlisted(const float *other, int width, Stream *stream) {
-  vec upto[width / 16], sums = vsplat(0);
-  for (int at = 0; at < width; at += 16) upto[at / 16] = sums = vadd(sums, vload(other + at));
-  return vdraw(upto, width / 16, uniform_float(stream));
+  const int blocks = (width + 255) / 256;
+  vec upto[blocks], total = vsplat(0);
+  for (int block = 0; block < blocks; block++) {
+    vec sums = vsplat(0);
+    for (int at = 256 * block; at < 256 * block + 256 && at < width; at += 16) sums = vadd(sums, vload(other + at));
+    upto[block] = total = vadd(total, sums);
+  }
+  const int place = vdraw_in_memory(upto, blocks, uniform_float(stream)), first = place / 16 * 256 + place % 16;
+  float before[16], sum = 0;
+  int count = 0, passed = 0;
+  for (int at = first; count < 16 && at < width; at += 16) before[count++] = sum += other[at];
+  const float target = sum * uniform_float(stream);
+  for (int at = 0; at < count; at++) passed += before[at] <= target;
+  return passed < count ? first + 16 * passed : width;
 }
 
 /* The value that a place in the row stands for, or `width` or more if rounding left none. */

@@ -221,7 +221,8 @@ INLINE unsigned vabove(vec a, float limit) {
 
 #if PART == 16
 /* vdraw with all lanes searched at once, which spares the trip through memory. */
-INLINE int vdraw_in_registers(const vec *upto, int count, float uniform, __m512 sums) {
+INLINE int vdraw_in_registers(const vec *upto, int count, float uniform) {
+  const __m512 sums = vprefix(upto[count - 1]).p[0];
   const __m512 total = _mm512_permutexvar_ps(_mm512_set1_epi32(15), sums), target = total * uniform;
   const __mmask16 sound = _mm512_cmp_ps_mask(total, _mm512_set1_ps(LEAST_TOTAL), _CMP_GT_OQ);
   const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums, target, _CMP_GT_OQ);
@@ -235,14 +236,10 @@ INLINE int vdraw_in_registers(const vec *upto, int count, float uniform, __m512 
 }
 #endif
 
-/* Draws an index from `count` vectors of weights, none negative, given as lane-wise running sums: first
-   the lane, then the vector. The index has a positive weight. It is 16 * count or more if rounding,
-   underflow or overflow left none, and the caller then draws again in double precision. */
-INLINE int vdraw(const vec *upto, int count, float uniform) {
+/* vdraw on any CPU. It suits a count that is only known as the kernel runs. */
+INLINE int vdraw_in_memory(const vec *upto, int count, float uniform) {
   const vec sums = vprefix(upto[count - 1]);
-#if PART == 16
-  if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform, sums.p[0]);
-#endif
+  /* A load is quick after a store only if that is aligned. */
   float spill[32] ALIGNED, *before = spill + 15;
   before[0] = 0;
   vstore(before + 1, sums);
@@ -257,8 +254,22 @@ INLINE int vdraw(const vec *upto, int count, float uniform) {
   int row = 0, span = count;
   for (; span > FEW_VECTORS; span -= span / 2) row += span / 2 & -(column[16 * (row + span / 2 - 1)] <= limit);
   column += 16 * row;
-  _Pragma("GCC unroll 20") for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
+  if (__builtin_constant_p(count)) {
+    _Pragma("GCC unroll 20") for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
+  } else {
+    for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
+  }
   return 16 * row + lane;
+}
+
+/* Draws an index from `count` vectors of weights, none negative, given as lane-wise running sums: first
+   the lane, then the vector. The index has a positive weight. It is 16 * count or more if rounding,
+   underflow or overflow left none, and the caller then draws again in double precision. */
+INLINE int vdraw(const vec *upto, int count, float uniform) {
+#if PART == 16
+  if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform);
+#endif
+  return vdraw_in_memory(upto, count, uniform);
 }
 
 #endif

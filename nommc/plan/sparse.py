@@ -16,9 +16,9 @@ from nommc.plan.layout import Table, is_observed, stride
 from nommc.plan.messages import Tree, is_local
 from nommc.plan.sharing import Sharing
 
-FEWEST_VALUES = 256
+FEWEST_VALUES = 288
 """With fewer, whole rows are as quick to weigh."""
-LISTED_SHARE = 0.2
+LISTED_SHARE = 0.25
 """A row with more of its counts in use stays plain for the pass, as frequent words' rows do."""
 
 

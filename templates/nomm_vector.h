@@ -227,11 +227,14 @@ INLINE int vdraw_in_registers(const vec *upto, int count, float uniform) {
   const __mmask16 sound = _mm512_cmp_ps_mask(total, _mm512_set1_ps(LEAST_TOTAL), _CMP_GT_OQ);
   const __mmask16 past = _mm512_mask_cmp_ps_mask(sound, sums, target, _CMP_GT_OQ);
   const __m512 rest = target - (__m512)_mm512_alignr_epi32((__m512i)sums, _mm512_setzero_si512(), 15);
-  __m512i index = _mm512_load_si512(LANE_NUMBERS);
-  UNROLL for (int row = 0; row < count; row++) {
-    const __mmask16 beyond = _mm512_cmp_ps_mask(upto[row].p[0], rest, _CMP_LE_OQ);
-    index = _mm512_mask_add_epi32(index, beyond, index, _mm512_set1_epi32(16));
+  /* Two counters wait for each other half as long as one. */
+  __m512i counters[2] = {_mm512_load_si512(LANE_NUMBERS), _mm512_setzero_si512()};
+  _Pragma("GCC unroll 20") for (int row = 0; row < count; row++) {
+    __m512i *counter = &counters[count > 3 && row % 2];
+    *counter = _mm512_mask_add_epi32(*counter, _mm512_cmp_ps_mask(upto[row].p[0], rest, _CMP_LE_OQ), *counter,
+                                     _mm512_set1_epi32(16));
   }
+  const __m512i index = _mm512_add_epi32(counters[0], counters[1]);
   return ((ints)_mm512_mask_compress_epi32(_mm512_set1_epi32(16 * count), past, index))[0];
 }
 #endif

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 
@@ -17,6 +17,7 @@ from nommc.emit.enumeration import enumeration
 from nommc.emit.fields import Field, Fields, local, outer_dims, role_layout
 from nommc.emit.lanes import Lane, Row
 from nommc.emit.lists import listed_rows, listed_update
+from nommc.emit.memo import remembered
 from nommc.emit.reading import reading
 from nommc.emit.scope import Place, Scope, address
 from nommc.emit.tidy import tidy
@@ -68,6 +69,13 @@ def shipped_files(*names: str) -> dict[str, str]:
 
 
 def emit(plan: Plan, stem: str = "kernel") -> Kernel:
+    """The data's sizes come at run time, so every batch of new documents gets the same kernel."""
+    ranges = plan.network.ranges
+    return _emit(replace(plan, sizes={n: plan.sizes[n] for n in ranges if not ranges[n].from_data}), stem)
+
+
+@remembered
+def _emit(plan: Plan, stem: str) -> Kernel:
     fields = Fields(plan)
     for name, note in CONTROLS.items():
         fields.get(name, "control", (name,), None, note)
@@ -77,7 +85,6 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
     fields.get("exchange", "control", ("exchange",), "function", "null where one process has all the groups")
     recounts = {name: recount(fields, table) for name, table in plan.tables.items()}
     passes = [_pass(fields, step, number) for number, step in enumerate(plan.passes)]
-    ranges = plan.network.ranges
     lists = any(step.sparse for step in plan.passes)
     context = {
         "lists": lists,
@@ -86,7 +93,7 @@ def emit(plan: Plan, stem: str = "kernel") -> Kernel:
         "stem": stem,
         "network": plan.network,
         "frozen": plan.facts.frozen,
-        "sizes": {local(name): plan.sizes[name] for name in ranges if not ranges[name].from_data},
+        "sizes": {local(name): size for name, size in plan.sizes.items()},
         "fields": list(fields.by_source.values()),
         "recounts": recounts,
         "passes": passes,
@@ -142,7 +149,6 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
 def _lockstep(step: Pass) -> int:
     if not step.trees or step.sharing.serial:
         return 1
-    if 'LS' in __import__('os').environ: return int(__import__('os').environ['LS'])
     return LOCKSTEP // 2 if step.sparse or step.cost >= HEAVY else LOCKSTEP
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from nommc.derive.events import emitted
 from nommc.emit.fields import local
 from nommc.emit.kernel import render, shipped_files
+from nommc.emit.memo import remembered
 from nommc.emit.walks import Walk, corpus_members, sequence_name
 from nommc.network.expr import Sequence, Var
 from nommc.network.model import Edge, Network, Variable
@@ -18,6 +19,7 @@ def dirichlet_nodes(network: Network) -> list[str]:
     return [name for name, node in network.nodes.items() if node.prior in priors]
 
 
+@remembered
 def start_files(network: Network, tables: Mapping[str, Table]) -> dict[str, str]:
     nodes = dirichlet_nodes(network)
     checks = [check for number in range(len(network.edges)) if (check := _check(network, number, nodes))]

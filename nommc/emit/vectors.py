@@ -57,6 +57,8 @@ class VectorDraw:
         self.bounded: list[dict[str, object]] = []
         self.arrays: list[str] = []
         self.vectors = 0
+        self.common = ONE
+        """A factor of every weight, which only their sum needs."""
         self.chooses = step.arrival or len(step.trees) > 1 or step.trees[0].root is not None
 
     def context(self) -> dict[str, object]:
@@ -69,6 +71,7 @@ class VectorDraw:
             "vectors": self.vectors,
             "arrays": self.arrays,
             "chooses": self.chooses,
+            "common": self.common.text,
             "bounded": self.bounded,
             "sparse": cases[-1]["sparse"],
             **scopes,
@@ -81,6 +84,8 @@ class VectorDraw:
         scalar, *vectors = root.weigher(self.forward).factors(
             tree.terms if self.chooses else (), _read(incoming, vector=True)
         )
+        if self.step.arrival and len(self.step.trees) == 1:
+            self.common, scalar = scalar, ONE
         last = vectors.pop() if vectors else ONE
         first, self.vectors = self.vectors, self.vectors + root.width // LANES
         fixed = {

@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,8 @@ SIMD_FLAGS = {"none": (), "avx2": _AVX2, "avx512": _AVX2 + _AVX512}
 _WORK_PREFIX = "building-"
 _ABANDONED_AFTER_SECONDS = 3600
 _COMPILER_ADVICE = "Install gcc or clang, set CC to a compiler, or run: pip install 'nommc[ziglang]'"
+_found: dict[str, str] = {}
+"""The entry that each key last had, to try before a large cache is searched."""
 
 
 def build(files: Mapping[str, str]) -> Path:
@@ -145,9 +147,15 @@ def _entry_name(key: str, library: Path) -> str:
 
 def _find(folder: Path, key: str) -> Path | None:
     # A damaged entry is not removed: another process may just have replaced it and be about to load it.
-    for entry in sorted(folder.glob(f"{key}-*.so")):
+    def entries() -> Iterator[Path]:
+        if key in _found:
+            yield folder / _found[key]
+        yield from sorted(folder.glob(f"{key}-*.so"))
+
+    for entry in entries():
         with suppress(OSError):
             if entry.name == _entry_name(key, entry):
+                _found[key] = entry.name
                 return entry
     return None
 

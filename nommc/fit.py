@@ -12,6 +12,7 @@ from nommc.analysis.effects import Posterior, check_level, coefficient_table
 from nommc.analysis.estimates import estimate
 from nommc.analysis.heldout import Scorer, as_series
 from nommc.analysis.inference import infer, predict
+from nommc.analysis.naming import Naming, titles
 from nommc.analysis.sampled import Schedule, sample
 from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
@@ -152,6 +153,16 @@ class Fit:
         known = {name: key for name, key in ranges.items() if key in self.corpus.labels}
         return list(self.corpus.labels[_named(known, var, "labelled variable")])
 
+    def names(self, of: str | None = None) -> dict[Any, str]:
+        """The names of the topics that have one. `of` is a hidden variable, or a node for its rows; by
+        default, the topics of `proportions`."""
+        return Naming(self._run).of(of)
+
+    def name_topics(self, names: Any, of: str | None = None) -> Fit:
+        """Names topics, from a mapping, a list of all the names, or a file. An empty name removes one."""
+        Naming(self._run).give(names, of)
+        return self
+
     def estimate(self, node: str, samples: int = 1, thin: int = 10) -> np.ndarray:
         """The node's posterior mean, with an axis for each row index and the outcome last. Further samples
         come, `thin` sweeps apart, from a copy of the chain."""
@@ -177,8 +188,8 @@ class Fit:
         values = hyper.values[..., 0] if alike else hyper.values
         return values.copy() if values.ndim else float(values)
 
-    def _regression(self, name: str | None) -> tuple[str, Regressed, list[Any]]:
-        """A prior with a design, and what its outcomes stand for."""
+    def _regression(self, name: str | None) -> tuple[str, Regressed, list[Any], str]:
+        """A prior with a design, what its outcomes stand for, and their variable."""
         sources = self._chain.sources
         found = {key: hyper for key, hyper in sources.hypers.items() if isinstance(hyper, Regressed)}
         if not found:
@@ -187,24 +198,26 @@ class Fit:
                 "and hyper() has the coefficients of a response"
             )
         hyper = _named(found, name := name or next(iter(found)), "dmr or logistic_normal prior")
-        geometry = sources.geometries[nodes_of(self._network, name)[0].name]
-        return name, hyper, list(axis_labels(geometry, geometry.table.outcome))
+        node = nodes_of(self._network, name)[0]
+        geometry = sources.geometries[node.name]
+        return name, hyper, list(axis_labels(geometry, geometry.table.outcome)), node.edges[0].output
 
     def coefficients(self, prior: str | None = None) -> pd.DataFrame:
         """A regression's current coefficients by term and topic, on the covariates' scale: for `dmr` an
         optimum, in log alpha, and for `logistic_normal` one draw, in centred logits."""
-        return coefficient_table(*self._regression(prior)[1:])
+        _, hyper, outcomes, output = self._regression(prior)
+        return coefficient_table(hyper, titles(outcomes, self.names(output)))
 
     def posterior(self, prior: str | None = None, progress: bool | None = None, **schedule: int) -> Posterior:
         """Samples a regression's coefficients along with the topic assignments, on a copy of the chain, for
         effects, predictions, contrasts and curves. The schedule is `samples`, `thin` and `warmup`."""
-        name, hyper, outcomes = self._regression(prior)
+        name, hyper, outcomes, output = self._regression(prior)
         shown = self.progress if progress is None else progress
         draws = sample(self._run.driver, hyper, Schedule.of(schedule), shown)
         state = self.corpus.recipe.get("designs", {}).get(
             self._network.priors[name].design, {"formula": "~ 1"}
         )
-        return Posterior(hyper, draws, state, outcomes)
+        return Posterior(hyper, draws, state, outcomes, lambda: self.names(output))
 
     def effects(self, level: float = 0.95, **settings: Any) -> pd.DataFrame:
         """Each term's effect on each topic, with an interval: `posterior(**settings).effects(level)`."""
@@ -218,7 +231,7 @@ class Fit:
         position. The fit does not change."""
         from nommc.analysis.posthoc import PostHoc
 
-        return PostHoc(self._run.driver, data, formula, var, sigma, options)
+        return PostHoc(self._run.driver, data, formula, var, sigma, options, lambda: self.names(var))
 
     def log_joint(self) -> float:
         """log p(hidden, observed | hyperparameters), with Dirichlet and normal nodes integrated out."""
@@ -226,7 +239,9 @@ class Fit:
 
     def top_terms(self, n: int = 10, var: str | None = None) -> pd.DataFrame:
         """The most probable values of the words, or of another observed variable, in each topic."""
-        return topics.top_terms(self._chain, whole_number("n", n, 1, MOST_SWEEPS), var)
+        return Naming(self._run).by_node(
+            topics.top_terms(self._chain, whole_number("n", n, 1, MOST_SWEEPS), var)
+        )
 
     def proportions(self, var: str | None = None, samples: int = 1, thin: int = 10) -> pd.DataFrame:
         """Each document's shares of a hidden variable; by default, of the topics that emit the words."""
@@ -240,7 +255,7 @@ class Fit:
             whole_number("samples", samples, 1, MOST_SWEEPS),
             whole_number("thin", thin, 1, MOST_SWEEPS),
         )
-        names = topics.Shares(self._chain, var).names
+        names = titles(topics.Shares(self._chain, var).names, self.names(var))
         return _frame(average(self._run.driver, once, samples, thin), self.corpus, names)
 
     def transform(self, data: Any, var: str | None = None, sweeps: int = 60, **options: Any) -> pd.DataFrame:
@@ -248,7 +263,7 @@ class Fit:
         What was not recognised is in the frame's `attrs["notices"]`."""
         corpus = read_new(self._network, self.corpus, data, **options)
         values, names = infer(self._run, corpus, var, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
-        return _frame(values, corpus, names)
+        return _frame(values, corpus, titles(names, self.names(var)))
 
     def predict(self, data: Any, sweeps: int = 60, **options: Any) -> pd.DataFrame:
         """A regression's response for new documents, from their text alone: its mean, the probability of its

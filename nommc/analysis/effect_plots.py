@@ -11,7 +11,7 @@ from nommc.errors import Error, ScriptError
 if TYPE_CHECKING:
     import pandas as pd
 
-SUMMARY = ("topic", "estimate", "low", "high")
+SUMMARY = ("topic", "name", "estimate", "low", "high")
 MOST_PANELS, MOST_ROWS, MOST_LINES = 120, 500, 20
 
 
@@ -33,7 +33,7 @@ def plot_effects(
 ) -> Any:
     """A matplotlib figure of a table with `estimate`, `low` and `high`. Where its first column is numbers or
     dates, each topic gets a panel of curves with bands; otherwise each row gets a point and an interval.
-    `names` are added to the topics' numbers."""
+    `names` are added to the topics' numbers, in place of the table's own."""
     figure = new_figure()
     from matplotlib import rc_context
 
@@ -41,6 +41,7 @@ def plot_effects(
         table = table[table["topic"].astype(str).isin(list(map(str, topics)))]
     if table.empty:
         raise ScriptError("the table has nothing to plot")
+    own = dict(zip(table["topic"], table["name"], strict=True)) if {"topic", "name"} <= set(table) else {}
     keys = [name for name in table if name not in SUMMARY]
     curved = (
         bool(keys)
@@ -49,7 +50,7 @@ def plot_effects(
         and table[keys[0]].nunique() > 2
     )
     with rc_context({"text.parse_math": False}):  # a label with dollar signs is not a formula
-        (_curves if curved else _intervals)(figure, table, keys, names or {})
+        (_curves if curved else _intervals)(figure, table, keys, own | dict(names or {}))
     return figure
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nommc.analysis.naming import Names, with_names
 from nommc.analysis.sampled import Draws
 from nommc.errors import DataError, ScriptError
 from nommc.runtime.logistic_normal import LogisticNormal
@@ -61,7 +62,15 @@ class Posterior:
     """Made by `Fit.posterior`. Every table has the posterior mean, `estimate`, and a central interval, `low`
     to `high`. Covariates that are not chosen have their mean over the training documents."""
 
-    def __init__(self, prior: Regressed, draws: Draws, state: dict[str, Any], topics: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        prior: Regressed,
+        draws: Draws,
+        state: dict[str, Any],
+        topics: Sequence[Any],
+        names: Callable[[], Names] = dict,
+    ) -> None:
+        self._names = names
         self._prior, self._draws, self._state, self.topics = prior, draws, state, list(topics)
         self.terms = [prior.design.terms[column] for column in draws.kept]
         self.draws = draws.coefficients
@@ -80,11 +89,11 @@ class Posterior:
 
         labels = pd.DataFrame(rows, index=range(draws.shape[1]))
         frame = labels.iloc[np.arange(len(labels)).repeat(len(self.topics))].reset_index(drop=True)
-        if clash := [name for name in ("topic", "estimate", "low", "high") if name in frame]:
+        if clash := [name for name in ("topic", "name", "estimate", "low", "high") if name in frame]:
             frame = frame.rename(columns={name: f"{name} (covariate)" for name in clash})
         frame = frame.assign(topic=self.topics * len(labels), **_summary(draws, level))
         frame.attrs["notices"] = (*self.notices, *notices)
-        return frame
+        return with_names(frame, self._names())
 
     def effects(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficients: for dmr, changes in log alpha; for logistic_normal, in centred logits."""
@@ -99,9 +108,12 @@ class Posterior:
         """The n terms that raise a topic most, and the n that lower it most. The intercept is left out."""
         import pandas as pd
 
-        at = _index(self.topics, topic, "topic")
+        names = self._names()
+        called = {name: number for number, name in names.items()} | {str(t): t for t in self.topics}
+        at = _index(self.topics, called.get(str(topic), topic), "topic")
         summary = _summary(self.draws[:, 1:, at], level)
-        return _extremes(pd.DataFrame({"term": self.terms[1:], "topic": self.topics[at], **summary}), n)
+        frame = pd.DataFrame({"term": self.terms[1:], "topic": self.topics[at], **summary})
+        return _extremes(with_names(frame, names), n)
 
     def _proportions(self, at: Any, average: Collection[str]) -> tuple[np.ndarray, dict[str, Any], list[str]]:
         from nommc.data.covariates import design_at
@@ -178,9 +190,8 @@ class Posterior:
                 "the prior has no learned covariance; see logistic_normal(f, covariance = full)"
             )
         deviations = np.sqrt(np.einsum("skk->sk", covariances).clip(1e-30))
-        return self._table(
-            {"with": self.topics}, covariances / deviations[:, None] / deviations[..., None], level
-        )
+        correlations = covariances / deviations[:, None] / deviations[..., None]
+        return with_names(self._table({"with": self.topics}, correlations, level), self._names(), "with")
 
 
 def _exp(logits: np.ndarray) -> np.ndarray:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nommc.analysis.effects import Posterior, coefficient_table
+from nommc.analysis.naming import Names, titles
 from nommc.analysis.sampled import Schedule, sample
 from nommc.analysis.topics import Shares
 from nommc.data.covariates import for_corpus, read_covariates
@@ -30,7 +32,14 @@ class PostHoc:
     """Made by `Fit.regress`. The coefficients are the optimum for the fit's state at that time."""
 
     def __init__(
-        self, driver: Driver, data: Any, formula: str, var: str | None, sigma: float, options: dict[str, Any]
+        self,
+        driver: Driver,
+        data: Any,
+        formula: str,
+        var: str | None,
+        sigma: float,
+        options: dict[str, Any],
+        names: Callable[[], Names],
     ) -> None:
         if (
             not isinstance(sigma, int | float)
@@ -40,7 +49,7 @@ class PostHoc:
                 f"sigma must be a number from {limits.SMALLEST_SETTING:g} to {limits.LARGEST_SETTING:g}"
             )
         self._driver, self._var, self._state = driver, var, {"formula": formula}
-        chain = driver.chain
+        chain, self._names = driver.chain, names
         design, table = read_covariates(data, self._state, new=False, **options)
         self.topics = Shares(chain, var).names
         start = np.zeros((len(design.terms), len(self.topics)))
@@ -70,7 +79,7 @@ class PostHoc:
 
     def coefficients(self) -> pd.DataFrame:
         """Changes in log alpha, by term and topic, on the covariates' own scale."""
-        return coefficient_table(self._prior, self.topics)
+        return coefficient_table(self._prior, titles(self.topics, self._names()))
 
     def alpha(self, data: Any = None, **options: Any) -> np.ndarray:
         """The Dirichlet prior over topics of each of the fit's documents, or of each row of `data`."""
@@ -89,7 +98,7 @@ class PostHoc:
             sampler.draw([self._evidence()], random, stopped, tune)
 
         draws = sample(self._driver, prior, Schedule.of(schedule), progress, draw)
-        return Posterior(prior, draws, self._state, self.topics)
+        return Posterior(prior, draws, self._state, self.topics, self._names)
 
     def effects(self, level: float = 0.95, **settings: Any) -> pd.DataFrame:
         return self.posterior(**settings).effects(level)

@@ -132,26 +132,24 @@ def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
     return rows
 
 
+def default_topics(chain: Chain) -> tuple[Topics | None, str | None]:
+    """The most numerous topics that emit the words, and the hidden variable that picks among them, if just
+    one does. A model without such topics has its last hidden variable."""
+    network, geometries = chain.plan.network, chain.sources.geometries
+    candidates = [Topics(geometries[node.name]) for node in emitting_nodes(network, None)]
+    topics = max((each for each in candidates if each.axes), key=lambda each: each.count, default=None)
+    if topics is None:
+        return None, network.hidden[-1].name
+    index, *others = {i for axis in topics.axes for i in topics.geometry.table.indices(axis)}
+    return topics, index.name if isinstance(index, Var) and not others else None
+
+
 class Shares:
     """Each document's shares of a hidden variable, or by default of the topics that emit its words."""
 
     def __init__(self, chain: Chain, variable: str | None) -> None:
-        network, geometries = chain.plan.network, chain.sources.geometries
-        self.chain, self.topics = chain, None
-        if variable is None:
-            candidates = [Topics(geometries[node.name]) for node in emitting_nodes(network, None)]
-            self.topics = max(
-                (each for each in candidates if each.axes), key=lambda each: each.count, default=None
-            )
-            indices = (
-                {i for axis in self.topics.axes for i in self.topics.geometry.table.indices(axis)}
-                if self.topics
-                else set()
-            )
-            if not indices:
-                variable = network.hidden[-1].name
-            elif len(indices) == 1 and isinstance(index := indices.pop(), Var):
-                variable = index.name
+        network, self.chain = chain.plan.network, chain
+        self.topics, variable = default_topics(chain) if variable is None else (None, variable)
         self.variable = None if variable is None else variable_named(network, variable, observed=False)
         if self.topics:
             self.names = self.topics.names()

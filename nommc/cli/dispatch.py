@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-from nommc.cli import choosing, effects, evaluating, fitting, results, scripts
+from nommc.cli import choosing, effects, evaluating, fitting, naming, results, scripts
 from nommc.cli.arguments import Parser, UsageError
 from nommc.cli.terminal import note
 from nommc.errors import Error
@@ -23,6 +23,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], Command]] = {
     "simulate": ("Draw a corpus from a model.", scripts.declare_simulate, scripts.simulate),
     "fit": ("Fit a model to data, or resume a saved fit.", fitting.declare_fit, fitting.fit),
     "topics": ("Print the top terms of a saved fit.", results.declare_topics, results.topics),
+    "name": ("Name the topics of a saved fit.", naming.declare_name, naming.name),
     "infer": ("Give documents' proportions or predictions.", results.declare_infer, results.infer),
     "effects": ("Give the effects of covariates, with intervals.", effects.declare_effects, effects.effects),
     "evaluate": ("Score, compare or query saved fits.", evaluating.declare_evaluate, evaluating.evaluate),

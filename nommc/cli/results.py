@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import nommc
+from nommc.analysis.naming import title
 from nommc.analysis.topics import emitting_nodes
 from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
@@ -76,6 +77,7 @@ def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
     for node in nodes:
         if len(nodes) > 1:
             show(f"{node.name}:")
+        names = {str(topic): name for topic, name in fit.names(node.name).items()}
         if terms is None or node.kind == "normal":
             lines = _normal_topics(fit.estimate(node.name))
         else:
@@ -85,7 +87,9 @@ def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
                 for topic, top in own
             }
         width = max(map(len, lines), default=0)
-        show("\n".join(f"{topic:>{width}}  {line}" for topic, line in lines.items()))
+        lines = {" " * (width - len(topic)) + title(topic, names): line for topic, line in lines.items()}
+        width = max(map(len, lines), default=0)
+        show("\n".join(f"{topic:{width}}  {line}" for topic, line in lines.items()))
 
 
 def _normal_topics(estimate: np.ndarray) -> dict[str, str]:

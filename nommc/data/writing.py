@@ -78,6 +78,11 @@ def _inert(cell: Any) -> Any:
     )
 
 
+def unguarded(text: str) -> str:
+    """A cell as it was before `_inert`."""
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
+
+
 def _delimited(columns: Columns, delimiter: str) -> bytes:
     text = io.StringIO()
     rows = [list(columns), *zip(*columns.values(), strict=True)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nommc.analysis.heldout import Scorer
+from nommc.analysis.naming import Naming
 from nommc.analysis.usage import Usage
 from nommc.data import read_new
 from nommc.errors import ScriptError
@@ -49,9 +50,13 @@ def table(*arguments: Any, **options: Any) -> pd.DataFrame:
     return pd.DataFrame(*arguments, **options)
 
 
-def by_topic(usage: Usage, **columns: Any) -> pd.DataFrame:
+def with_topic_names(fit: Fit, frame: pd.DataFrame, prefix: str = "") -> pd.DataFrame:
+    return Naming(run_of(fit)).by_node(frame, prefix)
+
+
+def by_topic(fit: Fit, usage: Usage, **columns: Any) -> pd.DataFrame:
     """A row for each topic, named as `top_terms` names it."""
-    return table(usage.names, columns=["node", "topic"]).assign(**columns)
+    return with_topic_names(fit, table(usage.names, columns=["node", "topic"])).assign(**columns)
 
 
 def matrix(values: np.ndarray, rows: Any, columns: Any, name: str) -> pd.DataFrame:

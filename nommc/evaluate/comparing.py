@@ -11,7 +11,7 @@ import numpy as np
 from nommc.analysis import clusterings
 from nommc.analysis.usage import Usage, inverse_document_frequencies
 from nommc.errors import DataError
-from nommc.evaluate.common import best, by_topic, count_of, matrix, run_of, table, usage_of
+from nommc.evaluate.common import best, by_topic, count_of, matrix, run_of, table, usage_of, with_topic_names
 from nommc.fit import Fit
 from nommc.runtime.sampling import average
 
@@ -94,7 +94,8 @@ def align(one: Fit, other: Fit, var: str | None = None) -> pd.DataFrame:
         (*ours.names[a], *theirs.names[b], overlap)
         for a, b, overlap in zip(*_matching(ours, theirs), strict=True)
     ]
-    return table(rows, columns=["node", "topic", "other_node", "other_topic", "similarity"])
+    frame = table(rows, columns=["node", "topic", "other_node", "other_topic", "similarity"])
+    return with_topic_names(other, with_topic_names(one, frame), "other_")
 
 
 def rhat(fits: Fits, samples: int = 20, thin: int = 5, var: str | None = None) -> pd.DataFrame:
@@ -121,7 +122,9 @@ def rhat(fits: Fits, samples: int = 20, thin: int = 5, var: str | None = None) -
     ]
     joint, shares, terms = np.split(clusterings.split_rhat(np.array(traces)), [1, 1 + len(top)])
     similarity = np.min([overlaps for _, _, overlaps in matchings], 0)
-    frame = by_topic(first, share=shares, terms=terms.reshape(top.shape).max(1), similarity=similarity)
+    frame = by_topic(
+        chains[0], first, share=shares, terms=terms.reshape(top.shape).max(1), similarity=similarity
+    )
     frame.attrs["log_joint"] = float(joint[0])
     return frame
 

@@ -14,7 +14,7 @@ from nommc.analysis.heldout import has_order, words_of
 from nommc.analysis.usage import Usage, terms_of
 from nommc.data import Corpus, read_corpus, read_new
 from nommc.errors import DataError, ScriptError
-from nommc.evaluate.common import best, by_topic, chain_of, count_of, table, usage_of
+from nommc.evaluate.common import best, by_topic, chain_of, count_of, table, usage_of, with_topic_names
 from nommc.fit import Fit
 from nommc.network.check import read_network
 from nommc.network.model import Network, Variable
@@ -47,7 +47,7 @@ def coherence(
     if isinstance(topics, Fit):
         usage = usage_of(topics, var)
         lists = [[usage.terms[term] for term in row] for row in best(usage.weights(), n)]
-        return by_topic(usage, **_scores(lists, *_reference(usage, reference, options), window))
+        return by_topic(topics, usage, **_scores(lists, *_reference(usage, reference, options), window))
     lists = [list(terms)[:n] for terms in topics if not isinstance(terms, str)]
     if len(set(map(len, lists))) != 1 or reference is None:
         raise DataError("give a fit, or lists of equally many terms with the reference documents")
@@ -132,7 +132,9 @@ def frex_terms(fit: Fit, n: int = 10, weight: float = FREX_WEIGHT, var: str | No
         for topic, terms in enumerate(best(scores, count_of("n", n)))
         for rank, term in enumerate(terms, 1)
     ]
-    return table(rows, columns=["node", "topic", "rank", "term", "frex", "exclusivity", "probability"])
+    return with_topic_names(
+        fit, table(rows, columns=["node", "topic", "rank", "term", "frex", "exclusivity", "probability"])
+    )
 
 
 def diversity(fit: Fit, n: int = 25, var: str | None = None) -> float:

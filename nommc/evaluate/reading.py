@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nommc.analysis.heldout import has_order
+from nommc.analysis.naming import Naming, with_names
 from nommc.errors import DataError
-from nommc.evaluate.common import best, count_of, table, usage_of
+from nommc.evaluate.common import best, count_of, run_of, table, usage_of, with_topic_names
 from nommc.fit import Fit
 from nommc.runtime.setup import whole_number
 
@@ -31,10 +32,12 @@ def top_documents(fit: Fit, n: int = 5, var: str | None = None, min_tokens: int 
     values = shares.to_numpy()[long].T
     rows = [
         (topic, rank, fit.corpus.ids[long[at]], own[at], lengths[long[at]])
-        for topic, own, top in zip(shares.columns, values, best(values, count_of("n", n)), strict=True)
+        for topic, own, top in zip(
+            Naming(run_of(fit)).topics(var), values, best(values, count_of("n", n)), strict=True
+        )
         for rank, at in enumerate(top, 1)
     ]
-    return table(rows, columns=["topic", "rank", "id", "share", "tokens"])
+    return with_names(table(rows, columns=["topic", "rank", "id", "share", "tokens"]), fit.names(var))
 
 
 def top_phrases(
@@ -61,7 +64,7 @@ def top_phrases(
         for rank, (phrase, count) in enumerate(own.most_common(count_of("n", n)), 1)
         if count >= min_count
     ]
-    return table(rows, columns=["node", "topic", "rank", "phrase", "count"])
+    return with_topic_names(fit, table(rows, columns=["node", "topic", "rank", "phrase", "count"]))
 
 
 def intrusion(
@@ -86,5 +89,5 @@ def intrusion(
         key.append([number, letters[shown.index(intruder)], usage.terms[intruder], *usage.names[topic]])
     return (
         table(questions, columns=["question", *letters]),
-        table(key, columns=["question", "answer", "intruder", "node", "topic"]),
+        with_topic_names(fit, table(key, columns=["question", "answer", "intruder", "node", "topic"])),
     )

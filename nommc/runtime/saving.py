@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -35,6 +35,8 @@ class Run:
     target: int = 0
     """The sweeps asked for so far."""
     notices: tuple[str, ...] = ()
+    names: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What people call the topics: by variable or node, and then by topic."""
 
     def all_notices(self) -> tuple[str, ...]:
         """With those that learning has added."""
@@ -73,6 +75,7 @@ def save(run: Run, path: PathLike) -> None:
         "sweeps": run.driver.sweeps,
         "target": run.target,
         "notices": list(run.all_notices()),
+        "names": run.names,
         "corpus": corpus_header,
     }
     arrays = {f"corpus/{name}": array for name, array in corpus_arrays.items()}
@@ -113,4 +116,6 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], threads: int
     # A random start may break a prior's zeros, but a chain that has left it behind never does again.
     assign(chain, under("state/"), possible=bool(trace and np.isfinite(trace[-1][1])))
     notices = tuple(map(str, header["notices"]))
-    return Run(header["script"], settings, Driver(chain, settings.learn, sweeps, trace), target, notices)
+    names = {of: {t: str(name) for t, name in own.items()} for of, own in header.get("names", {}).items()}
+    driver = Driver(chain, settings.learn, sweeps, trace)
+    return Run(header["script"], settings, driver, target, notices, names)

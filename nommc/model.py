@@ -12,6 +12,7 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nommc.analysis.resuming import Start
 from nommc.data import Corpus, read_corpus, validate
 from nommc.data.options import ReadOptions
 from nommc.emit.kernel import emit
@@ -124,8 +125,9 @@ class Model:
 
     def fit(
         self,
-        data: Any,
+        data: Any = None,
         *,
+        start: PathLike | None = None,
         sweeps: int = 1000,
         seed: int | None = None,
         progress: bool | None = None,
@@ -139,13 +141,18 @@ class Model:
         **options: Any,
     ) -> Fit:
         """Reads the data and runs the sampler. Capitalised keywords are sizes, like `K=50`; the others, like
-        `columns`, `vocabulary` and `formula`, say how to read the data.
+        `columns`, `vocabulary` and `formula`, say how to read the data. `start` is a MALLET state, which
+        gives the words, their topics and the priors.
 
         A KeyboardInterrupt or a failed save has the fit so far as its attribute `fit`, or None.
         """
         # All that can be refused without the data is, before a large file is read.
         sizes = {name: options.pop(name) for name in list(options) if name[:1].isupper()}
         self._check_options(options)
+        origin = None if start is None else Start.read(self.network, start, data, options.get("encoding"))
+        if origin:
+            data, sizes = origin.data, origin.sizes(sizes)
+            priors = origin.priors(named_priors(self.network, priors))
         resolved = resolve_sizes(self.network, sizes)
         settings = Settings(
             secrets.randbits(32) if seed is None else seed, resolved, check_sampler(sampler), groups, learn
@@ -157,6 +164,8 @@ class Model:
         try:
             run = self._start(self._corpus(data, options), settings, priors, threads)
             fit = Fit(self, run, progress, checkpoint, checkpoint_every)
+            if origin:
+                fit.assign(**origin.values(fit.corpus))
             return fit.sweep(sweeps)
         except (KeyboardInterrupt, OSError) as reason:
             reason.fit = fit  # type: ignore[union-attr]

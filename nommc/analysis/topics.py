@@ -50,6 +50,15 @@ def emitting_nodes(network: Network, name: str | None) -> list[Node]:
     return next((nodes(item.name) for item in items if nodes(item.name)), [])
 
 
+def topic_variable(network: Network) -> Variable | None:
+    """The hidden variable that picks a word's topic: that of the first node whose rows one variable picks."""
+    for node in emitting_nodes(network, None):
+        indices = {index for edge in node.edges for index in edge.row if not is_observed(network, index)}
+        if len(indices) == 1 and isinstance(index := indices.pop(), Var) and not index.lag:
+            return network.variables[index.name]
+    return None
+
+
 @dataclass(frozen=True)
 class Topics:
     """The combinations of a node's hidden row indices. Observed ones, like the word before, are pooled."""
@@ -179,7 +188,7 @@ class Shares:
     def values(self) -> np.ndarray:
         """Where the document has a Dirichlet row of its own, that row's posterior mean. Otherwise the plain
         shares, and the prior mean for a document with nothing to count."""
-        prior, own = self._prior()
+        prior, own = self.prior()
         weights = self.counts / self.samples
         if own and isinstance(hyper := self._hyper(), LogisticNormal):
             weights, prior = hyper.posterior_mean(weights), np.zeros(1)
@@ -192,7 +201,8 @@ class Shares:
         node = self.variable and network.nodes[network.emitters(self.variable.name)[0].node]
         return node and self.chain.sources.hypers.get(node.prior or "")
 
-    def _prior(self) -> tuple[np.ndarray, bool]:
+    def prior(self) -> tuple[np.ndarray, bool]:
+        """The prior of the shares, and whether it is that of a row that each document has of its own."""
         network = self.chain.plan.network
         node = self.variable and network.nodes[network.emitters(self.variable.name)[0].node]
         if not node or node.kind != "multinomial":

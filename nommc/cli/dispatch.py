@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-from nommc.cli import choosing, effects, evaluating, fitting, naming, results, scripts
+from nommc.cli import choosing, effects, evaluating, exporting, fitting, naming, results, scripts
 from nommc.cli.arguments import Parser, UsageError
 from nommc.cli.terminal import note
 from nommc.errors import Error
@@ -27,6 +27,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], Command]] = {
     "infer": ("Give documents' proportions or predictions.", results.declare_infer, results.infer),
     "effects": ("Give the effects of covariates, with intervals.", effects.declare_effects, effects.effects),
     "evaluate": ("Score, compare or query saved fits.", evaluating.declare_evaluate, evaluating.evaluate),
+    "export": ("Write a fit's results for other programs.", exporting.declare_export, exporting.export),
     "choose": ("Fit several scripts and sizes, and compare them.", choosing.declare_choose, choosing.choose),
 }
 

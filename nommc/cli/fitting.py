@@ -51,6 +51,7 @@ def declare_fit(parser: Parser) -> None:
     add("--checkpoint", metavar="FIT", help="save here while sampling (default: the output)")
     add("--checkpoint-every", type=at_least(0), metavar="SECONDS", help="default: 60")
     add("--resume", nargs="?", const="", metavar="FIT", help="continue this fit, or this command's own")
+    add("--start", metavar="STATE", help="begin at a MALLET state; DATA then gives only the other columns")
     add("--icm", action="store_true", help="finish with iterated conditional modes")
     add("--icm-passes", type=at_least(1), metavar="N", help="as --icm, with at most this many passes")
     add("-q", "--quiet", action="store_true", help="print no notices and no progress")
@@ -69,7 +70,7 @@ def fit(args: argparse.Namespace) -> None:
     spare = _spare_for(output, saved)
     checkpoint = args.checkpoint or spare or output
     for path in dict.fromkeys([output, checkpoint]):
-        check_output(path, *sources, *prior_files(args.prior), *_word_lists(args))
+        check_output(path, *sources, args.start, *prior_files(args.prior), *_word_lists(args))
 
     if saved:
         chain = nommc.load(saved, threads=args.threads)
@@ -104,6 +105,8 @@ def fit(args: argparse.Namespace) -> None:
 def _sort_words(args: argparse.Namespace) -> tuple[list[str], dict[str, Any]]:
     """The model and the data, if they are given, and the sizes."""
     words = list(args.words)
+    if args.start and sum(not is_size(word) for word in words) == 1:
+        words.append(args.start)  # the state is the data
     # The value of --resume is optional, so it may have taken a word that was not meant for it.
     if args.resume and (is_size(args.resume) or sum(not is_size(word) for word in words) == 1):
         words.insert(len(words) if _names_model(words) else 0, args.resume)
@@ -129,6 +132,7 @@ def _word_lists(args: argparse.Namespace) -> list[str]:
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments that define a chain, and so are saved with it."""
     return reading_options(args) | given(
+        start=args.start,
         seed=args.seed,
         priors=parse_priors(args.prior) or None,
         learn=False if args.no_learn else None,

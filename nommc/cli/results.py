@@ -15,7 +15,8 @@ from nommc.analysis.topics import emitting_nodes
 from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
 from nommc.cli.terminal import note, one_line, printable, show
-from nommc.data import read_new, write_table
+from nommc.data import read_new
+from nommc.export.files import write_table
 
 if TYPE_CHECKING:
     from nommc.fit import Fit

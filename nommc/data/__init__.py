@@ -4,7 +4,6 @@ from nommc.data.corpus import Corpus, Design, Members
 from nommc.data.options import ReadOptions
 from nommc.data.packing import pack, unpack, validate
 from nommc.data.reading import read_corpus, read_new
-from nommc.data.writing import write_table
 
 __all__ = [
     "Corpus",
@@ -16,5 +15,4 @@ __all__ = [
     "read_new",
     "unpack",
     "validate",
-    "write_table",
 ]

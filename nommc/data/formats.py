@@ -14,6 +14,7 @@ from nommc.data import counts, sheets
 from nommc.data.counts import Terms
 from nommc.data.files import File, members, plain_name
 from nommc.data.frames import arrow_records, from_columns
+from nommc.data.mallet import HEADING
 from nommc.data.messages import blaming, counted, show, some
 from nommc.data.options import ReadOptions
 from nommc.data.table import MAIN, Table, collect
@@ -91,6 +92,8 @@ def _recognise(file: File, wanted: Set[str]) -> str:
     if file.suffix in _FOREIGN:
         raise DataError(f"cannot read {file.name}: save {file.suffix} files as CSV, xlsx, JSON Lines or text")
     top = [line for _, line in islice(file.numbered(), 20)]
+    if top[:1] == [HEADING]:
+        raise DataError(f"{file.name} is a MALLET state: start a fit from it with --start or start=")
     if file.base.startswith("docword.") or re.fullmatch(r"(\d+\n){3}\d+ \d+ \d+", "\n".join(top[:4])):
         return "uci"
     if any(":" in line for line in top) and all(map(counts.LDAC_LINE.fullmatch, top[:3])):
@@ -100,7 +103,8 @@ def _recognise(file: File, wanted: Set[str]) -> str:
     header = sheets.header_line(file, wanted)
     if header and ("\t" in header or header.strip() == top[0]):
         return "tsv" if "\t" in header else "csv"
-    if top and all(re.match(r"\S+\t[^\t]*(\t|$)", line) for line in top) and top[0].count("\t") > 1:
+    tabbed = all(re.match(r"\S+\t[^\t]*(\t|$)", line) for line in top)
+    if tabbed and 2 * sum(line.count("\t") > 1 for line in top) > len(top):  # an empty text has lost its tab
         return "mallet"
     return "lines"
 

@@ -16,6 +16,7 @@ from nommc.data.files import on_disk
 from nommc.data.formats import read_path
 from nommc.data.formula import parse_formula
 from nommc.data.frames import comes_from, from_object
+from nommc.data.mallet import Reworded
 from nommc.data.messages import blaming, show
 from nommc.data.options import ReadOptions, read_options
 from nommc.data.packing import validate
@@ -168,7 +169,12 @@ class _Reading:
         given = binding.checked_columns(self.network, columns)
         id_column = given.pop(binding.ID) if binding.ID in given.keys() - self.network.data else None
         id_column = id_column or self.options.id_column
-        table = self._table(data, {*given.values(), id_column or binding.ID})
+        named, main = {*given.values(), id_column or binding.ID}, binding.primary(self.network)
+        if isinstance(data, Reworded):
+            others = None if data.data is None else self._table(data.data, named)
+            table = data.of(others, given.get(main.name, main.column))
+        else:
+            table = self._table(data, named)
         if not len(table):
             raise DataError(f"{table.source or 'the data'} has no documents")
         limits.at_most(len(table), limits.DOCUMENTS, "documents")

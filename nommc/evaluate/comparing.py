@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,17 @@ import numpy as np
 from nommc.analysis import clusterings
 from nommc.analysis.usage import Usage, inverse_document_frequencies
 from nommc.errors import DataError
-from nommc.evaluate.common import best, by_topic, count_of, matrix, run_of, table, usage_of, with_topic_names
+from nommc.evaluate.common import (
+    best,
+    by_topic,
+    chain_of,
+    count_of,
+    matrix,
+    run_of,
+    table,
+    usage_of,
+    with_topic_names,
+)
 from nommc.fit import Fit
 from nommc.runtime.sampling import average
 
@@ -106,27 +117,57 @@ def rhat(fits: Fits, samples: int = 20, thin: int = 5, var: str | None = None) -
     log joint. The samples come from copies of the chains, at their current hyperparameters.
     """
     chains = list(_named(fits).values())
-    first, *rest = usages = [usage_of(fit, var) for fit in chains]
-    alike = all(
-        fit.model.network == chains[0].model.network and fit.sizes == chains[0].sizes for fit in chains
-    )
-    if not alike or not all(first.terms == other.terms and _same_tokens(first, other) for other in rest):
-        raise DataError("R-hat needs chains of one model, with the same sizes and data")
+    drawn = aligned_draws(chains, count_of("samples", samples, 4), thin, var)
+    joint, shares, terms = drawn.parts(clusterings.split_rhat(drawn.values))
+    frame = by_topic(chains[0], drawn.usage, share=shares, terms=terms.max(1), similarity=drawn.similarity)
+    frame.attrs["log_joint"] = float(joint)
+    return frame
+
+
+@dataclass(frozen=True)
+class AlignedDraws:
+    """Samples of several chains, with the topics of each in the order of the first's."""
+
+    usage: Usage
+    top: np.ndarray
+    """The top terms of each of the first chain's topics."""
+    orders: list[np.ndarray]
+    similarity: np.ndarray
+    values: np.ndarray
+    """Chains by samples by statistics."""
+
+    def parts(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The last axis as the log joint, each topic's share, and its top terms' probabilities."""
+        joint, shares, terms = np.split(values, [1, 1 + len(self.top)], -1)
+        return joint[..., 0], shares, terms.reshape(*values.shape[:-1], *self.top.shape)
+
+
+def check_chains(chains: Sequence[Fit]) -> None:
+    first = chain_of(chains[0]).columns.corpus
+    for fit in chains[1:]:
+        corpus = chain_of(fit).columns.corpus
+        alike = fit.model.network == chains[0].model.network and fit.sizes == chains[0].sizes
+        alike = alike and all(
+            np.array_equal(values, corpus.values[name], equal_nan=True)
+            for name, values in first.values.items()
+        )
+        if not alike or any(first.labels[key] != corpus.labels[key] for key in first.labels.keys() - {"M"}):
+            raise DataError("this needs chains of one model, with the same sizes and data")
     if len({fit.seed for fit in chains}) < len(chains):
-        raise DataError("R-hat needs chains with different seeds")
+        raise DataError("this needs chains with different seeds")
+
+
+def aligned_draws(chains: Sequence[Fit], samples: int, thin: int, var: str | None) -> AlignedDraws:
+    check_chains(chains)
+    first, *_ = usages = [usage_of(fit, var) for fit in chains]
     top, matchings = best(first.weights(), TOP_TERMS), [_matching(first, usage) for usage in usages]
-    samples, thin = count_of("samples", samples, 4), count_of("thin", thin)
+    orders, thin = [order for _, order, _ in matchings], count_of("thin", thin)
     traces = [
         _trace(fit, usage, order, top, samples, thin)
-        for fit, usage, (_, order, _) in zip(chains, usages, matchings, strict=True)
+        for fit, usage, order in zip(chains, usages, orders, strict=True)
     ]
-    joint, shares, terms = np.split(clusterings.split_rhat(np.array(traces)), [1, 1 + len(top)])
     similarity = np.min([overlaps for _, _, overlaps in matchings], 0)
-    frame = by_topic(
-        chains[0], first, share=shares, terms=terms.reshape(top.shape).max(1), similarity=similarity
-    )
-    frame.attrs["log_joint"] = float(joint[0])
-    return frame
+    return AlignedDraws(first, top, orders, similarity, np.array(traces))
 
 
 def _trace(

@@ -54,6 +54,8 @@ def _draft(path: str | os.PathLike[str]) -> Iterator[tuple[BinaryIO, Path]]:
                 if mode:
                     os.fchmod(file.fileno(), mode)
             yield file, target
+    except WriteError:  # another file's, while this one was open
+        raise
     except OSError as error:
         reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror or error
         raise WriteError(f"cannot write {path}: {reason}") from error

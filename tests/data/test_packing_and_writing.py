@@ -9,8 +9,9 @@ from data_support import network, read, reloaded
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nommc.data import pack, read_new, unpack, validate, write_table
+from nommc.data import pack, read_new, unpack, validate
 from nommc.errors import DataError
+from nommc.export.files import write_table
 
 DATA = {
     "id": ["a", 7, "c"],
@@ -157,5 +158,5 @@ def test_a_frame_is_written_with_its_named_index(capsys):
 def test_a_table_that_cannot_be_written_says_why(tmp_path):
     with pytest.raises(DataError, match="format must be one of"):
         write_table(TABLE, tmp_path / "a.doc")
-    with pytest.raises(DataError, match="No such file"):
+    with pytest.raises(DataError, match="folder does not exist"):
         write_table(TABLE, tmp_path / "absent" / "a.csv")

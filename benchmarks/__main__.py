@@ -14,7 +14,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, evaluation, lda, processes, regression, sweeps, targets
+from benchmarks import corpora, evaluation, exporting, lda, processes, regression, sweeps, targets
 from benchmarks.around import around
 from benchmarks.curves import curves
 from benchmarks.cycles import cycles
@@ -49,6 +49,7 @@ CASES: dict[str, Callable[[Settings], None]] = {
     "library": library,
     "reading": reading,
     "saving": targets.saving,
+    "export": exporting.export,
     "heldout": evaluation.heldout,
     "inference": evaluation.inference,
     "coherence": evaluation.coherence,

@@ -18,8 +18,9 @@ from nommc.analysis.usage import Usage, terms_of
 from nommc.data import binding, roles
 from nommc.data.cells import is_list
 from nommc.data.counts import Terms, read_matrix
-from nommc.data.frames import from_object
+from nommc.data.frames import comes_from, from_object
 from nommc.data.table import MAIN
+from nommc.data.vocabulary import fixed_labels
 from nommc.errors import DataError, Error, ScriptError
 from nommc.evaluate.common import chain_of
 from nommc.fit import Fit
@@ -258,6 +259,8 @@ def _holds_numbers(X: Any) -> bool:
     """Judged by the first row that is not empty."""
     if sparse.issparse(X):
         return True
+    if comes_from(X, "pandas") and X.ndim == 2:
+        return all(dtype.kind in "biufc" for dtype in X.dtypes)
     if hasattr(X, "columns"):
         return all(isinstance(cell, Number | np.bool_) for cell in np.asarray(X[:1]).flat)
     rows = np.asarray(X) if hasattr(X, "__array__") else X
@@ -274,8 +277,8 @@ def _with_response(network: Network, data: Any, y: Any, options: Mapping[str, An
     responses = [item for item in binding.items(network) if roles.is_response(network, item.name)]
     if len(responses) != 1:
         return data
-    terms = Terms(None, list(options["vocabulary"])) if sparse.issparse(data) else None
-    table = read_matrix(data, terms) if terms else from_object(data)
+    terms = fixed_labels(network, options.get("vocabulary"))[0].get(binding.primary(network).range or "")
+    table = read_matrix(data, Terms(None, terms)) if sparse.issparse(data) else from_object(data)
     bound = {item.name: item.column for item in binding.items(network)} | dict(options.get("columns") or {})
     columns: dict[str, Any] = {} if table.ids is None else {binding.ID: table.ids}
     columns |= {bound[_words(network)]: table.columns[MAIN]} if table.unnamed else table.columns

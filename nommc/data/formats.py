@@ -104,7 +104,8 @@ def _recognise(file: File, wanted: Set[str]) -> str:
     if header and ("\t" in header or header.strip() == top[0]):
         return "tsv" if "\t" in header else "csv"
     tabbed = all(re.match(r"\S+\t[^\t]*(\t|$)", line) for line in top)
-    if tabbed and 2 * sum(line.count("\t") > 1 for line in top) > len(top):  # an empty text has lost its tab
+    full = [line.count("\t") > 1 for line in top]  # a line with no text has lost its second tab
+    if top and tabbed and (full[0] or 2 * sum(full) > len(full)):
         return "mallet"
     return "lines"
 

@@ -7,6 +7,8 @@ import pytest
 from cases import CASES, tokens
 from enumeration import SHIPPED, Case, assert_exact, assert_log_joint, convergence, network_of, prior_shape
 
+from nommc.plan import planner
+
 
 def has_joint_draws(case):
     sequences = [variable.sequence for variable in network_of(case.script).hidden]
@@ -36,6 +38,13 @@ class TestEachModel:
 @pytest.mark.parametrize("name", [name for name in CASES if name in SHIPPED and has_joint_draws(CASES[name])])
 def test_drawing_one_variable_at_a_time_keeps_the_posterior(name):
     assert_exact(CASES[name], sampler="independent")
+
+
+@pytest.mark.parametrize("name", ["pam5", "hpam1"])
+def test_a_block_that_is_drawn_in_parts_keeps_the_posterior(name, monkeypatch):
+    monkeypatch.setattr(planner, "MOST_CANDIDATES", 7)
+    assert sorted(len(step.block.variables) for step in CASES[name].fit()._chain.plan.passes) == [1, 2]
+    assert_exact(CASES[name], groups=2)
 
 
 # Sizes on both sides of a vector's 16 lanes, and past 255.

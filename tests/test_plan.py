@@ -58,9 +58,15 @@ def test_a_selector_is_cut_into_boxes_that_cover_every_candidate_once():
 
 
 def test_a_block_with_no_cheap_message_is_split():
-    ranges = "p : P = 60\nq : Q = 60\nr : R = 60"
+    ranges = "p : P = 300\nq : Q = 300\nr : R = 300"
     plan = plan_of("p, q, r", ranges, "m >> a >> p", "m >> b >> q", "m >> c >> r", "p, q, r >> d >> w")
     assert [step.was_split for step in plan.passes] == [True] * 3
+
+
+def test_a_split_block_keeps_together_the_variables_that_meet_most():
+    ranges = "p : P = 60\nq : Q = 60\nr : R = 60"
+    plan = plan_of("p, q, r", ranges, "m >> a >> p", "m >> b >> q", "m, q >> c >> r", "p, q, r >> d >> w")
+    assert [step.block.variables for step in plan.passes] == [("p",), ("q", "r")]
 
 
 @pytest.mark.parametrize(("name", "reason"), [("mixture", "mix badly"), ("gaussian_lda", "stays collapsed")])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from math import prod
 
 from nommc.derive.blocks import is_gated, joint_blocks, split
@@ -25,6 +26,8 @@ WIDEST_VECTOR = 1 << 16
 MOST_CANDIDATES = 1 << 24
 AFFORDABLE = 2000
 """A joint draw that costs less is never split, since it mixes better."""
+DEARER = 8
+"""How many times the cost of single draws the blocks may have."""
 
 
 @dataclass(frozen=True)
@@ -151,13 +154,36 @@ def _passes(plan: Plan, block: Block, sampler: str) -> list[Pass]:
     if sampler == "independent":
         return [_pass(plan, part, sampler) for part in split(plan.network, block, plan.sizes)]
     joint = _pass(plan, block, sampler)
-    huge = candidates(joint.box) > MOST_CANDIDATES
-    if sampler == "plain" or (joint.cost <= AFFORDABLE and not huge):
+    if sampler == "plain" or _fits([joint], AFFORDABLE):
         return [joint]
     parts = [_pass(plan, part, sampler) for part in split(plan.network, block, plan.sizes)]
-    if len(parts) > 1 and (huge or joint.cost > 8 * sum(part.cost for part in parts)):
-        return [replace(part, was_split=True) for part in parts]
-    return [joint]
+    budget = max(AFFORDABLE, DEARER * sum(part.cost for part in parts))
+    if len(parts) == 1 or _fits([joint], budget):
+        return [joint]
+    while merged := _merged(plan, joint.conditional, parts, budget):
+        parts = merged
+    return [replace(part, was_split=True) for part in parts]
+
+
+def _fits(passes: list[Pass], budget: int) -> bool:
+    small = all(candidates(step.box) <= MOST_CANDIDATES for step in passes)
+    return small and sum(step.cost for step in passes) <= budget
+
+
+def _merged(plan: Plan, whole: Conditional, parts: list[Pass], budget: int) -> list[Pass] | None:
+    """The parts with two of them joined. Variables that meet in a count hold each other in place when they
+    are drawn apart, so the pair is the one that meets in the most counts for what it adds to the cost."""
+    best, scopes = None, [whole.block.within(event.axes) for event in whole.events]
+    for first, second in combinations(parts, 2):
+        one, other = first.block.variables, second.block.variables
+        if meetings := sum(not s.isdisjoint(one) and not s.isdisjoint(other) for s in scopes):
+            names = tuple(name for name in whole.block.variables if name in one + other)
+            pair = _pass(plan, replace(whole.block, variables=names), "auto")
+            passes = [pair if part is first else part for part in parts if part is not second]
+            gain = meetings / max(pair.cost - first.cost - second.cost, 1)
+            if _fits(passes, budget) and (best is None or gain > best[0]):
+                best = gain, passes
+    return best[1] if best else None
 
 
 def _pass(plan: Plan, block: Block, sampler: str, conditional: Conditional | None = None) -> Pass:

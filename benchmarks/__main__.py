@@ -14,7 +14,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, evaluation, exporting, lda, processes, regression, sweeps, targets
+from benchmarks import corpora, display, evaluation, exporting, lda, processes, regression, sweeps, targets
 from benchmarks.around import around
 from benchmarks.curves import curves
 from benchmarks.cycles import cycles
@@ -50,6 +50,8 @@ CASES: dict[str, Callable[[Settings], None]] = {
     "reading": reading,
     "saving": targets.saving,
     "export": exporting.export,
+    "imports": display.imports,
+    "report": display.report,
     "heldout": evaluation.heldout,
     "inference": evaluation.inference,
     "coherence": evaluation.coherence,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
 from nommc.plan.report import explain
 from nommc.runtime import busy, saving
-from nommc.runtime.atomic import check_writable
+from nommc.runtime.atomic import check_writable, write_text
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
 from nommc.runtime.driver import Periodic
@@ -57,6 +59,11 @@ class Fit:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={size}" for name, size in self.sizes.items())
         return f"<Fit of {self._network.name}: {sizes}, {self.sweeps} sweeps, seed {self.seed}>"
+
+    def _repr_html_(self) -> str:
+        from nommc.display.markup import fit_html
+
+        return fit_html(self._run, repr(self)[1:-1])
 
     @property
     def corpus(self) -> Corpus:
@@ -286,6 +293,29 @@ class Fit:
         effort = Effort(particles, resample)
         scorer = Scorer(self._run, read_new(self._network, self.corpus, data, **options), var, effort)
         return as_series(scorer, *scorer.whole())
+
+    def report(
+        self,
+        path: PathLike,
+        data: Any = None,
+        *,
+        heading: str | None = None,
+        by: str | Sequence[str] = (),
+        documents: int = 8,
+        samples: int = Schedule.samples,
+        **options: Any,
+    ) -> list[str]:
+        """Writes one offline HTML page, and returns its notices. The fit's `data` adds the documents' own
+        text, their `title` column, and the topics' shares `by` further columns."""
+        from nommc.display.report import page
+
+        check_writable(os.path.expanduser(path))
+        sample = (lambda prior: self.posterior(prior, samples=samples)) if samples != 0 else None
+        documents = whole_number("documents", documents, 0, MOST_SWEEPS)
+        by = [by] if isinstance(by, str) else list(by)
+        html, notices = page(self._run, heading, by, documents, sample, data=data, **options)
+        write_text(path, html)
+        return notices
 
     def save(self, path: PathLike) -> None:
         """Writes one file, atomically, from which the chain continues exactly."""

@@ -24,6 +24,7 @@ from nommc.network.sizes import check_sizes, resolve_sizes
 from nommc.plan.planner import check_sampler, make_plan
 from nommc.plan.report import explain
 from nommc.runtime import saving
+from nommc.runtime.atomic import write_text
 from nommc.runtime.driver import Driver
 from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
@@ -88,6 +89,23 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+    def _repr_html_(self) -> str:
+        from nommc.display.markup import model_html
+
+        return model_html(
+            make_plan(self.network, self._stand_ins() | resolve_sizes(self.network, {}, STAND_IN), "auto")
+        )
+
+    def draw(self, path: PathLike | None = None, format: str | None = None) -> str:
+        """The network's diagram as "svg" or "dot", by default as the path's suffix says, and else SVG."""
+        from nommc.display.drawing import draw
+
+        suffix = Path(path or "").suffix[1:].lower()
+        text = draw(self.network, format or {"": "svg", "gv": "dot"}.get(suffix, suffix))
+        if path is not None:
+            write_text(path, text)
+        return text
 
     def explain(self, latex: bool = False, sampler: str = "auto", **sizes: int) -> str:
         """The q-product, the full conditionals and the plan. A size with no value stays a symbol."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from io import BytesIO
 from math import ceil, sqrt
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +22,15 @@ def new_figure() -> Any:
         from matplotlib.figure import Figure
     except ImportError:
         raise Error("plots need matplotlib: pip install 'nommc[plot]'") from None
-    return Figure(layout="constrained")
+    figure: Any = Figure(layout="constrained")
+    # A notebook shows figures by itself only once pyplot has started.
+    figure._repr_png_ = partial(_png, figure)
+    return figure
+
+
+def _png(figure: Any) -> bytes:
+    figure.savefig(picture := BytesIO(), format="png")
+    return picture.getvalue()
 
 
 def check_plot_file(path: str) -> None:

@@ -126,17 +126,24 @@ def term_weights(chain: Chain, node: Node) -> Iterator[tuple[Any, np.ndarray, np
         yield name, counts, counts + smoothing[groups]
 
 
+def best(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each row's highest columns, in order. The earlier column wins a tie."""
+    count = min(count, scores.shape[1])
+    rows = []
+    for row in scores:
+        high = np.flatnonzero(row >= np.partition(row, -count)[-count])
+        rows.append(high[np.argsort(-row[high], kind="stable")[:count]])
+    return np.array(rows, np.int64).reshape(len(scores), count)
+
+
 def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
     geometry, rows = chain.sources.geometries[node.name], []
     terms = axis_labels(geometry, geometry.table.outcome)
     for name, counts, weights in term_weights(chain, node):
-        best = np.flatnonzero(
-            weights >= np.partition(weights, -min(count, len(terms)))[-min(count, len(terms))]
-        )
-        best, total = best[np.argsort(-weights[best], kind="stable")[:count]], weights.sum()
+        top, total = best(weights[None], count)[0], weights.sum()
         rows += [
             (node.name, name, rank, terms[t], weights[t] / total, int(counts[t]))
-            for rank, t in enumerate(best, 1)
+            for rank, t in enumerate(top, 1)
         ]
     return rows
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from nommc.errors import Error
-from nommc.runtime.archive import check_writable
+from nommc.runtime.atomic import check_writable
 
 MODEL_HELP = "a shipped model's name, or a script's path"
 

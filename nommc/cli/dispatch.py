@@ -2,34 +2,37 @@
 
 from __future__ import annotations
 
-import argparse
 import io
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 
-from nommc.cli import choosing, effects, evaluating, exporting, fitting, naming, results, scripts
 from nommc.cli.arguments import Parser, UsageError
 from nommc.cli.terminal import note
 from nommc.errors import Error
 
-Command = Callable[[argparse.Namespace], None]
-COMMANDS: dict[str, tuple[str, Callable[[Parser], None], Command]] = {
-    "models": ("List the shipped models, or print one's script.", scripts.declare_models, scripts.models),
-    "check": ("Report the mistakes in scripts.", scripts.declare_check, scripts.check),
-    "explain": ("Print a model's full conditionals and plan.", scripts.declare_explain, scripts.explain),
-    "emit": ("Write a model's sampler as C.", scripts.declare_emit, scripts.emit),
-    "simulate": ("Draw a corpus from a model.", scripts.declare_simulate, scripts.simulate),
-    "fit": ("Fit a model to data, or resume a saved fit.", fitting.declare_fit, fitting.fit),
-    "topics": ("Print the top terms of a saved fit.", results.declare_topics, results.topics),
-    "name": ("Name the topics of a saved fit.", naming.declare_name, naming.name),
-    "infer": ("Give documents' proportions or predictions.", results.declare_infer, results.infer),
-    "effects": ("Give the effects of covariates, with intervals.", effects.declare_effects, effects.effects),
-    "evaluate": ("Score, compare or query saved fits.", evaluating.declare_evaluate, evaluating.evaluate),
-    "export": ("Write a fit's results for other programs.", exporting.declare_export, exporting.export),
-    "choose": ("Fit several scripts and sizes, and compare them.", choosing.declare_choose, choosing.choose),
+COMMANDS = {
+    "models": ("List the shipped models, or print one's script.", "scripts"),
+    "check": ("Report the mistakes in scripts.", "scripts"),
+    "explain": ("Print a model's full conditionals and plan.", "scripts"),
+    "draw": ("Draw a model's network as SVG or DOT.", "showing"),
+    "emit": ("Write a model's sampler as C.", "scripts"),
+    "simulate": ("Draw a corpus from a model.", "scripts"),
+    "fit": ("Fit a model to data, or resume a saved fit.", "fitting"),
+    "topics": ("Print the top terms of a saved fit.", "results"),
+    "name": ("Name the topics of a saved fit.", "naming"),
+    "infer": ("Give documents' proportions or predictions.", "results"),
+    "effects": ("Give the effects of covariates, with intervals.", "effects"),
+    "evaluate": ("Score, compare or query saved fits.", "evaluating"),
+    "export": ("Write a fit's results for other programs.", "exporting"),
+    "choose": ("Fit several scripts and sizes, and compare them.", "choosing"),
+    "report": ("Write a saved fit as one offline web page.", "showing"),
+    "plot": ("Draw a saved fit's terms, map or convergence.", "showing"),
 }
+"""Each command's summary, and its module, which has `declare_NAME` and `NAME`. Only the chosen one is
+imported, so that help comes at once."""
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -62,11 +65,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> None:
     name = _overview().parse_args(argv[:1] or ["--help"]).command
-    summary, declare, run = COMMANDS[name]
+    summary, home = COMMANDS[name]
+    module = import_module(f"nommc.cli.{home}")
     # A parser of its own, because subparsers cannot take positional arguments from among the flags.
     parser = Parser(prog=f"nommc {name}", description=summary, allow_abbrev=False)
-    declare(parser)
-    run(parser.parse_intermixed_args(argv[1:]))
+    getattr(module, f"declare_{name}")(parser)
+    getattr(module, name)(parser.parse_intermixed_args(argv[1:]))
 
 
 def _overview() -> Parser:
@@ -77,7 +81,7 @@ def _overview() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"nommc {_version()}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (summary, _, _) in COMMANDS.items():
+    for name, (summary, _) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser
 

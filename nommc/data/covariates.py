@@ -17,7 +17,7 @@ from nommc.data.formats import read_path
 from nommc.data.formula import parse_formula
 from nommc.data.frames import from_object
 from nommc.data.messages import show, some
-from nommc.data.options import read_options
+from nommc.data.options import ReadOptions, read_options
 from nommc.data.table import Table, fold
 from nommc.errors import DataError
 
@@ -25,10 +25,9 @@ State = dict[str, Any]
 """A design's formula, with the levels and knots that training gave it."""
 
 
-def read_covariates(data: Any, state: State, new: bool, **options: Any) -> tuple[Design, Table]:
-    """Reads a formula's columns from any source that a fit takes, and needs no text."""
-    settings = read_options(options)
-    wanted = parse_formula(state["formula"]).columns() | {settings.id_column or binding.ID}
+def read_table(data: Any, columns: Collection[str], settings: ReadOptions) -> Table:
+    """Some columns, and the ids, of any source that a fit takes. It needs no text."""
+    wanted = {*columns, settings.id_column or binding.ID}
     if isinstance(data, str | os.PathLike):
         table = read_path(
             on_disk(data, settings.encoding), set(map(fold, wanted)), settings, Terms(None, None)
@@ -38,10 +37,20 @@ def read_covariates(data: Any, state: State, new: bool, **options: Any) -> tuple
     if not len(table):
         raise DataError(f"{table.source or 'the data'} has no documents")
     table.ids = binding.read_ids(table, settings.id_column, None)[0]
+    return table
+
+
+def read_covariates(data: Any, state: State, new: bool, **options: Any) -> tuple[Design, Table]:
+    settings = read_options(options)
+    table = read_table(data, parse_formula(state["formula"]).columns(), settings)
     return build_design(table, state, settings.decimal, new=new), table
 
 
 def for_corpus(design: Design, table: Table, corpus: Corpus) -> Design:
+    return replace(design, pattern=design.pattern[rows_for(table, corpus)])
+
+
+def rows_for(table: Table, corpus: Corpus) -> list[int]:
     """Matches rows to a fit's documents by id, or by position where either side has none."""
     own, wanted = tuple(table.ids or ()), list(map(str, corpus.ids))
     if corpus.recipe.get("split") not in (None, "none") and not set(wanted) <= set(map(str, own)):
@@ -50,12 +59,12 @@ def for_corpus(design: Design, table: Table, corpus: Corpus) -> Design:
     if missing := [name for name in wanted if name not in rows]:
         numbered = tuple(range(len(own)))
         if len(own) == len(wanted) and numbered in (own, corpus.ids):
-            return design
+            return list(numbered)
         raise DataError(
-            f"the covariates have no row for the fit's document {show(missing[0])}: there are "
+            f"the data has no row for the fit's document {show(missing[0])}: there are "
             f"{len(own):,} rows for {len(wanted):,} documents"
         )
-    return replace(design, pattern=design.pattern[[rows[name] for name in wanted]])
+    return [rows[name] for name in wanted]
 
 
 def design_at(state: State, at: Any, average: Collection[str] = ()) -> tuple[Design, Table]:

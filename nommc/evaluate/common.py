@@ -61,13 +61,3 @@ def by_topic(fit: Fit, usage: Usage, **columns: Any) -> pd.DataFrame:
 
 def matrix(values: np.ndarray, rows: Any, columns: Any, name: str) -> pd.DataFrame:
     return table(values, list(rows), list(columns), copy=False).rename_axis(name)
-
-
-def best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Each row's highest columns, in order. The earlier column wins a tie."""
-    count = min(count, scores.shape[1])
-    rows = []
-    for row in scores:
-        high = np.flatnonzero(row >= np.partition(row, -count)[-count])
-        rows.append(high[np.argsort(-row[high], kind="stable")[:count]])
-    return np.array(rows, np.int64).reshape(len(scores), count)

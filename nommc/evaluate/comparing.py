@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nommc.analysis import clusterings
+from nommc.analysis.topics import best
 from nommc.analysis.usage import Usage, inverse_document_frequencies
 from nommc.errors import DataError
 from nommc.evaluate.common import (
-    best,
     by_topic,
     chain_of,
     count_of,

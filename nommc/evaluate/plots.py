@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _plain(label: object) -> str:
+def plain(label: object) -> str:
     """Matplotlib reads text between dollar signs as a formula, and hides a legend's label after an
     underscore."""
     return re.sub("^_", " _", str(label).replace("$", r"\$"))
 
 
-def _saved(figure: Any, path: PathLike | None) -> Any:
+def saved(figure: Any, path: PathLike | None) -> Any:
     if path is not None:
         check_plot_file(str(path))
         figure.savefig(path, dpi=150)
@@ -38,10 +38,10 @@ def plot_choice(scores: pd.DataFrame, path: PathLike | None = None) -> Any:
         colours = [f"C{fold % 10}" for fold in fits["fold"]]
         axes.scatter(fits["nats_per_token"], [row] * len(fits), c=colours, alpha=0.7)
         axes.scatter(fits["nats_per_token"].mean(), row, c="black", marker="|", s=200)
-    axes.set_yticks(range(len(groups)), [_plain(" ".join(name).strip()) for name, _ in groups])
+    axes.set_yticks(range(len(groups)), [plain(" ".join(name).strip()) for name, _ in groups])
     axes.set_xlabel("held-out log probability, nats a token (higher is better)")
     axes.grid(axis="y", alpha=0.3)
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def plot_scaling(distances: pd.DataFrame, path: PathLike | None = None) -> Any:
@@ -51,10 +51,10 @@ def plot_scaling(distances: pd.DataFrame, path: PathLike | None = None) -> Any:
     axes = figure.subplots()
     kinds = [re.sub(r"(?<=\S)[\s_#-]+\d+$", "", str(name)) for name in points.index]
     for kind, own in points.groupby(np.array(kinds), sort=False):
-        axes.scatter(own["x"], own["y"], label=_plain(kind))
+        axes.scatter(own["x"], own["y"], label=plain(kind))
     axes.set(title="Variation of information between assignments, nats", aspect="equal", adjustable="datalim")
     figure.legend(loc="outside right upper")
-    return _saved(figure, path)
+    return saved(figure, path)
 
 
 def plot_by_idf(sums: pd.DataFrame, path: PathLike | None = None) -> Any:
@@ -62,7 +62,7 @@ def plot_by_idf(sums: pd.DataFrame, path: PathLike | None = None) -> Any:
     figure = new_figure()
     axes = figure.subplots()
     for name, values in sums.drop(columns="tokens").items():
-        axes.step(sums.index, values, where="post", label=_plain(name))
+        axes.step(sums.index, values, where="post", label=plain(name))
     axes.set(xlabel="IDF", ylabel="cumulative held-out log probability, nats")
     axes.legend()
-    return _saved(figure, path)
+    return saved(figure, path)

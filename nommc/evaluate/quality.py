@@ -11,10 +11,11 @@ import numpy as np
 from nommc.analysis import cooccurrence
 from nommc.analysis.baselines import SYMMETRIC
 from nommc.analysis.heldout import has_order, words_of
+from nommc.analysis.topics import best
 from nommc.analysis.usage import Usage, terms_of
 from nommc.data import Corpus, read_corpus, read_new
 from nommc.errors import DataError, ScriptError
-from nommc.evaluate.common import best, by_topic, chain_of, count_of, table, usage_of, with_topic_names
+from nommc.evaluate.common import by_topic, chain_of, count_of, table, usage_of, with_topic_names
 from nommc.fit import Fit
 from nommc.network.check import read_network
 from nommc.network.model import Network, Variable

@@ -10,8 +10,9 @@ import numpy as np
 
 from nommc.analysis.heldout import has_order
 from nommc.analysis.naming import Naming, with_names
+from nommc.analysis.topics import best
 from nommc.errors import DataError
-from nommc.evaluate.common import best, count_of, run_of, table, usage_of, with_topic_names
+from nommc.evaluate.common import count_of, run_of, table, usage_of, with_topic_names
 from nommc.fit import Fit
 from nommc.runtime.setup import whole_number
 

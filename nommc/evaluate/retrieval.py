@@ -12,7 +12,7 @@ from nommc.analysis import clusterings
 from nommc.analysis.baselines import term_counts
 from nommc.analysis.heldout import words_of
 from nommc.analysis.queries import holders, mixtures, node_to_rank, row_labels
-from nommc.analysis.topics import Shares, variable_named
+from nommc.analysis.topics import Shares, best, variable_named
 from nommc.data import read_new
 from nommc.data.cells import entries, is_list
 from nommc.data.lexicon import Lexicon
@@ -21,7 +21,7 @@ from nommc.data.recipe import Recipe
 from nommc.data.table import Table
 from nommc.data.text import Tokenizer
 from nommc.errors import DataError, ScriptError
-from nommc.evaluate.common import best, chain_of, count_of, matrix, table, usage_of
+from nommc.evaluate.common import chain_of, count_of, matrix, table, usage_of
 from nommc.fit import Fit
 from nommc.network.expr import Var
 from nommc.network.model import Network, Variable

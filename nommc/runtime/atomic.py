@@ -27,6 +27,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         pass
 
 
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(os.path.expanduser(path)) as file:
+        file.write(text.encode(errors="replace"))
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path`, or of its link's target, when the block ends well."""

@@ -116,7 +116,11 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int, lis
     from tqdm import tqdm
 
     pause = POLL_SECONDS if watched else LOG_SECONDS
-    with tqdm(total=total, unit="sweep", dynamic_ncols=True, smoothing=0.1, mininterval=pause) as bar:
+    # A notebook shows stderr as a warning.
+    file = sys.stdout if type(sys.stdout).__module__.startswith("ipykernel") else sys.stderr
+    with tqdm(
+        total=total, file=file, unit="sweep", dynamic_ncols=True, smoothing=0.1, mininterval=pause
+    ) as bar:
 
         def show(done: int, trace: list[tuple[int, float]]) -> None:
             if trace:

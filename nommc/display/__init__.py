@@ -1,0 +1,1 @@
+"""What people look at: diagrams, the report page, and displays for notebooks."""

@@ -16,7 +16,7 @@ function build(element, attributes, children) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value != null) element.setAttribute(key, value);
   }
-  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
   return element;
 }
 const h = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
@@ -42,7 +42,9 @@ function colour(item) {
 
 function topWords(item, count) {
   if (item.group.kind !== "topics") {
-    return (item.links?.[0] ?? []).slice(0, count).map(([at]) => topics[at].name || topWords(topics[at], 1)[0]);
+    // Every value of a level has much of the largest topics, so those that it has more of say most.
+    const excess = ([at, weight]) => weight / item.size - topics[at].size / groups[0].size;
+    return descending(item.links?.[0] ?? [], excess).slice(0, count).map(([at]) => topics[at].name || topWords(topics[at], 1)[0]);
   }
   if (!item.size) return ["(unused)"];
   return item.terms ? item.terms.slice(0, count).map(([term]) => vocabulary[term][0]) : [item.summary];

@@ -7,7 +7,8 @@ function termRows(topic) {
   const score = ([term, , chance]) => Math.log(chance) - (1 - relevance) * Math.log(vocabulary[term][1] || 1);
   const known = topic.terms.filter(([, count]) => count || relevance === 1);
   const shown = descending(known, score).slice(0, data.shownTerms);
-  const most = greatest(shown.map(([term]) => vocabulary[term][1]));
+  // One very common term would dwarf the topic's own bars, so its grey bar is cut at the edge.
+  const most = Math.min(greatest(shown.map(([term]) => vocabulary[term][1])), 3 * greatest(shown.map((term) => term[1])));
   return shown.map(([term, count]) => {
     const [text, total] = vocabulary[term], marks = [bar(total, most, "whole"), bar(count, most)];
     return row(text, searchLink(text), marks, whole(count), colour(topic), `${whole(count)} of its ${whole(total)} uses`);

@@ -7,7 +7,7 @@ function row(label, href, marks, value, tint, hint) {
     h("span", { class: "clip" }, label), h("span", { class: "track" }, marks), h("span", { class: "value" }, value));
 }
 
-const bar = (value, most, kind) => h("i", { class: kind, style: `width: ${share(value, most)}` });
+const bar = (value, most, kind) => h("i", { class: kind, style: `width: ${share(Math.min(value, most), most)}` });
 
 /** Pairs of a place in the group and a weight. */
 function bars(group, pairs, format) {
@@ -96,11 +96,13 @@ function flowChart(flow) {
   const MOST = 80, STEP = 22, [from, to] = [groups[flow.from], groups[flow.to]];
   const largest = (group) => descending(group.items.filter((item) => item.size), (item) => item.size).slice(0, MOST);
   const parents = largest(from), children = largest(to), inView = new Set(children);
-  const ribbons = parents
+  const pairs = parents
     .flatMap((parent) => flow.rows[parent.at].map(([at, weight]) => ({ parent, child: to.items[at], weight })))
-    .filter(({ parent, child, weight }) => inView.has(child) && (weight > 0.04 * parent.size || weight > 0.25 * child.size));
+    .filter(({ child }) => inView.has(child));
+  const mains = new Map(descending(pairs, (pair) => -pair.weight).map((pair) => [pair.child, pair]));
+  const ribbons = pairs.filter((pair) => mains.get(pair.child) === pair || pair.weight > 0.08 * pair.parent.size);
   const order = (child) => {
-    const [main] = descending(ribbons.filter((ribbon) => ribbon.child === child), (ribbon) => ribbon.weight);
+    const main = mains.get(child);
     return main ? -parents.indexOf(main.parent) + main.weight / from.size : -MOST;
   };
   const sorted = descending(children, order), height = STEP * Math.max(parents.length, sorted.length);

@@ -139,9 +139,10 @@ function ranked(group, each) {
 
 function searchView(query) {
   const words = folded(query).split(/\s+/).filter(Boolean).slice(0, 20), { each, suggested } = matchingTerms(words);
-  const holds = (text) => words.every((word) => text.includes(word));
-  const called = groups.flatMap((group) => group.items).filter((item) => holds(folded(`${item.label} ${item.name ?? ""}`)));
-  const quoted = data.documents.filter((one) => one.words && holds((one.text ??= folded([one.id, one.title, ...one.words].join(" ")))));
+  const spaced = (text) => ` ${text.replace(/[^\p{L}\p{M}\p{N}]+/gu, " ").trim()}`, starts = words.map(spaced);
+  const holds = (text) => starts.every((start) => text.includes(start));
+  const called = groups.flatMap((group) => group.items).filter((item) => holds(spaced(folded(`${item.label} ${item.name ?? ""}`))));
+  const quoted = data.documents.filter((one) => one.words && holds((one.text ??= spaced(folded([one.id, one.title, ...one.words].join(" "))))));
   const cards = groups.map((group) => {
     const pairs = ranked(group, each);
     return pairs.length > 0 && card(`${groupTitle(group)} about this`, bars(group, pairs, (score) => score.toFixed(2)));

@@ -25,6 +25,7 @@ TERMS, RELEVANCES = 20, np.linspace(0, 1, 21)
 """The terms in view, and the slider's stops."""
 SEARCHED_TERMS, MOST_MEMBERS, MOST_QUOTED = 20_000, 3000, 3000
 LINKS, MEMBER_DOCUMENTS = 10, 5
+FLOW_CELLS = 10_000
 Item = dict[str, Any]
 
 
@@ -158,7 +159,13 @@ class Content:
             fed = facets.readers(network, variable.name)
             below = [(n, facets.flow(self.overview, upper, lower)) for n, lower, v in levels if v in fed]
             for lower, table in below or [(0, upper.topics)]:
-                found.append({"from": number, "to": lower, "rows": heaviest(table, 3 * LINKS)})
+                found.append(
+                    {
+                        "from": number,
+                        "to": lower,
+                        "rows": heaviest(table, FLOW_CELLS // len(upper.labels) + 1),
+                    }
+                )
         return found
 
     def _places(self, owner: str | None) -> list[tuple[int, int] | None]:

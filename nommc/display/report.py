@@ -85,7 +85,8 @@ def page(
         model=Markup(model_html(chain.plan)),
         source=run.script.strip(),
         plan=explain(chain.plan),
-        notices=[*run.all_notices(), *notices],
+        # Those of the fit may name its file and its documents.
+        notices=[*(run.all_notices() if documents else ()), *notices],
         style=Markup(asset("report.css")),
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -109,7 +109,8 @@ class Driver:
 @contextmanager
 def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int, list[tuple[int, float]]], None]]:
     """By default there is a bar only for a person to see: on a terminal or in a notebook."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    notebook = type(sys.stdout).__module__.startswith("ipykernel")
+    watched = notebook or (sys.stderr is not None and sys.stderr.isatty())
     if not total or not (watched if wanted is None else wanted):
         yield lambda *_: None
         return
@@ -117,7 +118,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int, lis
 
     pause = POLL_SECONDS if watched else LOG_SECONDS
     # A notebook shows stderr as a warning.
-    file = sys.stdout if type(sys.stdout).__module__.startswith("ipykernel") else sys.stderr
+    file = sys.stdout if notebook else sys.stderr
     with tqdm(
         total=total, file=file, unit="sweep", dynamic_ncols=True, smoothing=0.1, mininterval=pause
     ) as bar:

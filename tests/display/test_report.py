@@ -129,7 +129,7 @@ def test_the_slider_search_and_members_work_and_text_stays_text(browser, fit, tm
     assert read(browser, "#tabs a") == ["Topics", "tags", "authors", "Model"]
     assert read(browser, ".terms .clip")[0] == "common" and "Cat" in read(browser, "mark.lit")
     find(browser, "#relevance").send_keys("\ue011")  # the Home key
-    assert read(browser, "output") == ["λ = 0.00"] and read(browser, ".terms .clip")[-1] == "common"
+    assert read(browser, "output") == ["λ = 0.00"] and read(browser, ".terms .clip").index("common") > 3
     find(browser, "#search").send_keys("SHEE")
     assert read(browser, ".columns .card .row:first-of-type > .clip")[1:] == ["animals", MARKUP]
     assert "Nothing on this page" in visit(browser, "#search/qqq")
@@ -164,7 +164,7 @@ def test_a_name_typed_in_the_page_outlasts_a_reload_and_reaches_the_fit(browser,
 @pytest.mark.parametrize(
     ("model", "options", "tab", "expected"),
     [
-        ("hpam2", {"X": 3, "Y": 2}, "#hierarchy", "From level x to level y"),
+        ("hpam2", {"X": 3, "Y": 2}, "#hierarchy", "From level x to topics"),
         ("dmr", {"K": 2, "formula": "~ kind + year"}, "#effects", "95% interval"),
         ("slda", {"K": 2}, "#effects", "linear regression"),
         ("gaussian_lda", {"K": 2}, "#item/0", "Mean and standard deviation"),

@@ -44,7 +44,8 @@ function topWords(item, count) {
   if (item.group.kind !== "topics") {
     // Every value of a level has much of the largest topics, so those that it has more of say most.
     const excess = ([at, weight]) => weight / item.size - topics[at].size / groups[0].size;
-    return descending(item.links?.[0] ?? [], excess).slice(0, count).map(([at]) => topics[at].name || topWords(topics[at], 1)[0]);
+    const words = descending(item.links?.[0] ?? [], excess).map(([at]) => topics[at].name || topWords(topics[at], 1)[0]);
+    return [...new Set(words)].slice(0, count);
   }
   if (!item.size) return ["(unused)"];
   return item.terms ? item.terms.slice(0, count).map(([term]) => vocabulary[term][0]) : [item.summary];

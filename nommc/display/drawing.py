@@ -6,7 +6,7 @@ fonts of the machine that draws it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from math import hypot
 from textwrap import wrap
@@ -45,14 +45,19 @@ def _extent(lines: tuple[Line, ...]) -> Point:
 
 def _lettered(lines: tuple[Line, ...]) -> str:
     tags = {"": "<I>{}</I>", "note": '<FONT POINT-SIZE="10">{}</FONT>'}
-    tags |= {"sub": "<SUB>{}</SUB>", "sup": "<SUP>{}</SUP>"}
-    return "<BR/>".join("".join(tags[level].format(escape(text)) for text, level in line) for line in lines)
+    tags |= {level: f'<FONT POINT-SIZE="10"><{level}>{{}}</{level}></FONT>' for level in ("sub", "sup")}
+    return _table("".join(tags[level].format(escape(text)) for text, level in line) for line in lines)
+
+
+def _table(cells: Iterable[str], look: str = 'CELLPADDING="2"') -> str:
+    rows = "".join(f"<TR><TD {look}>{cell}</TD></TR>" for cell in cells)
+    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="0">{rows}</TABLE>'
 
 
 def _blank(lines: tuple[Line, ...]) -> str:
     width, height = _extent(lines)
     size = f'FIXEDSIZE="TRUE" WIDTH="{width + 8:.0f}" HEIGHT="{height + 4:.0f}"'
-    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="0"><TR><TD {size}></TD></TR></TABLE>'
+    return _table([""], size)
 
 
 def _noted(diagram: Diagram) -> str:

@@ -59,7 +59,9 @@ def plot_terms(
         axes, top = figure.add_subplot(down, columns, number), best(rows[topic][None], n)[0]
         axes.barh(range(len(top)), rows[topic][top], 0.7, color=COLOURS[0])
         axes.set_yticks(range(len(top)), [plain(overview.usage.terms[term]) for term in top])
-        axes.set_title(plain(fill(overview.titles[topic], 22)), fontsize=8.5, fontweight="bold", loc="left")
+        axes.set_title(
+            plain(fill(overview.titles[topic], 18)), fontsize=8.5, fontweight="bold", loc="left", x=-0.5
+        )
         axes.tick_params(labelsize=7.5, left=False, pad=1)
         axes.locator_params("x", nbins=2)
         axes.invert_yaxis()
@@ -95,7 +97,7 @@ def plot_map(fit: Fit, path: PathLike | None = None, var: str | None = None, lab
     for point, radius, group in zip(placed.points, placed.radii, placed.groups, strict=True):
         axes.add_patch(Circle(point, radius, facecolor=(COLOURS[group], 0.25), edgecolor=COLOURS[group]))
     for topic in np.argsort(-overview.tokens, kind="stable")[: count_of("labels", labels, 0)]:
-        words = fill(overview.names[topic], 14) or "\n".join(terms[topic])
+        words = fill(overview.names[topic], 11, break_long_words=False) or "\n".join(terms[topic])
         text, (x, y) = plain(f"{overview.labels[topic]}\n{words}"), placed.points[topic]
         axes.text(x, y, text, ha="center", va="center", fontsize=7, linespacing=1)
     axes.set(xlim=(-0.02, 1.02), ylim=(1.02, -0.02), aspect="equal")

@@ -11,11 +11,11 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from nommc.analysis.naming import Naming
-from nommc.analysis.topics import Shares, Topics, emitting_nodes, term_weights
+from nommc.analysis.topics import Shares, Topics, best, emitting_nodes, term_weights
 from nommc.data import roles
 from nommc.data.writing import Part, arrow_table, encode, parts_of, stretches
 from nommc.errors import ScriptError
-from nommc.evaluate.common import best, run_of, table, with_topic_names
+from nommc.evaluate.common import run_of, table, with_topic_names
 from nommc.export.axes import Axis, Tidy, array_table, index_axis, part
 from nommc.export.files import format_of, write_folder
 from nommc.export.nodes import node_table, prior_tables

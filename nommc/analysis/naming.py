@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 LONGEST = 200
 """Characters in a name."""
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f]")
+"""Colour codes and control characters, which SVG and workbooks cannot hold."""
 Names = Mapping[Any, str]
 
 
@@ -117,6 +120,8 @@ class Naming:
             owner, known = self.owner(asked), set(map(str, self.topics(asked)))
             for _, topic, name in (row for row in rows if row[0] == asked):
                 if str(topic) not in known:
+                    topic = str(topic).removesuffix(".0")  # as a column of floats is written
+                if str(topic) not in known:
                     raise ScriptError(f"{owner} has no topic {topic!r:.60}. {_choices(self.topics(asked))}")
                 kept.setdefault(owner, {})[str(topic)] = _tidied(name)
         named = {owner: {topic: name for topic, name in own.items() if name} for owner, own in kept.items()}
@@ -128,7 +133,7 @@ def _choices(topics: list[Any]) -> str:
 
 
 def _tidied(name: Any) -> str:
-    text = "" if is_missing(name) else " ".join(str(name).split())
+    text = "" if is_missing(name) else " ".join(_CONTROL.sub(" ", str(name)).split())
     if len(text) > LONGEST:
         raise ScriptError(f"a name may have {LONGEST} characters, and {text[:30]!r}... has {len(text):,}")
     return text

@@ -19,7 +19,7 @@ FEW = {"samples": 4, "thin": 1, "warmup": 0}
 
 @pytest.fixture
 def fit():
-    return nommc.compile("dmr").fit(DATA, K=2, formula="~ year", **QUICK).name_topics({1: " Base\n metals "})
+    return nommc.compile("dmr").fit(DATA, K=2, formula="~ year", **QUICK).name_topics({1: " Base\n metals\0"})
 
 
 def test_tables_of_topics_have_the_name_beside_the_number(fit):

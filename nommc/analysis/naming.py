@@ -119,11 +119,11 @@ class Naming:
         for asked in dict.fromkeys(row[0] for row in rows):
             owner, known = self.owner(asked), set(map(str, self.topics(asked)))
             for _, topic, name in (row for row in rows if row[0] == asked):
-                if str(topic) not in known:
-                    topic = str(topic).removesuffix(".0")  # as a column of floats is written
-                if str(topic) not in known:
+                # A column of floats is written as 3.0.
+                key = str(topic) if str(topic) in known else str(topic).removesuffix(".0")
+                if key not in known:
                     raise ScriptError(f"{owner} has no topic {topic!r:.60}. {_choices(self.topics(asked))}")
-                kept.setdefault(owner, {})[str(topic)] = _tidied(name)
+                kept.setdefault(owner, {})[key] = _tidied(name)
         named = {owner: {topic: name for topic, name in own.items() if name} for owner, own in kept.items()}
         self.run.names = {owner: own for owner, own in named.items() if own}
 

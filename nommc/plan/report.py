@@ -80,7 +80,7 @@ def _describe(plan: Plan, step: Pass, symbolic: Set[str]) -> Iterator[str]:
     block = step.block
     yield f"{', '.join(block.variables)} at each ({', '.join(block.sequence)})"
     if step.was_split:
-        yield "block: drawn apart from its neighbours, since no message makes the joint draw of them all cheap"
+        yield "block: drawn apart from its neighbours, since no message makes drawing them all at once cheap"
     if step.enumerated:
         yield f"vector draw and messages: no, since {step.enumerated}"
     for tree in step.trees:

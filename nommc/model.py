@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from difflib import get_close_matches
 from importlib import resources
@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 from nommc.analysis.resuming import Start
 from nommc.data import Corpus, read_corpus, validate
 from nommc.data.options import ReadOptions
-from nommc.emit.kernel import emit
 from nommc.errors import ScriptError
 from nommc.fit import Fit
 from nommc.network.check import read_network
 from nommc.network.model import position_range
 from nommc.network.sizes import check_sizes, resolve_sizes
+from nommc.plan.layout import Facts
 from nommc.plan.planner import check_sampler, make_plan
 from nommc.plan.report import explain
 from nommc.runtime import saving
@@ -117,20 +117,44 @@ class Model:
         check_sizes(self.network, {name: size for name, size in known.items() if name not in symbolic})
         return explain(make_plan(self.network, self._stand_ins() | known, sampler), latex, symbolic)
 
-    def emit(self, folder: PathLike, sampler: str = "auto", **sizes: int) -> list[Path]:
-        """Writes the kernel's C files into the folder. They take the data's sizes at run time."""
+    def emit(
+        self,
+        folder: PathLike,
+        sampler: str = "auto",
+        vector: Iterable[str] = (),
+        seeded: Iterable[str] = (),
+        **sizes: int,
+    ) -> list[Path]:
+        """Writes the sampler as C that builds without Python, and takes the data's sizes at run time.
+
+        The priors named in `vector` can then have a value for each outcome, and those in `seeded` seeds.
+        """
+        from nommc.runtime.emitting import write_folder
+
         known = resolve_sizes(self.network, sizes)
-        for name, declared in self.network.ranges.items():
-            if declared.per and name not in known:
-                raise ScriptError(f"without data, give the greatest {name}, as in {name}=4")
         check_sizes(self.network, known)
-        kernel = emit(
-            make_plan(self.network, self._stand_ins() | known, sampler), "model_" + self.name.lower()
+        facts = Facts(None, self._dirichlets(seeded), self._dirichlets(vector))
+        return write_folder(
+            make_plan(self.network, self._stand_ins() | known, sampler, facts), known, Path(folder)
         )
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, text in kernel.files.items():
-            Path(folder, name).write_text(text, "utf-8")
-        return [Path(folder, name) for name in kernel.files]
+
+    def pack(self, data: Any, path: PathLike, **options: Any) -> Corpus:
+        """Reads the data as `fit` does, and writes them as a file that the emitted program reads."""
+        from nommc.emit.folder import beyond_program
+        from nommc.runtime.emitting import write_corpus
+
+        if others := beyond_program(self.network):
+            raise ScriptError(f"{self.name} has no emitted program to read the file, since {others[0]}")
+        corpus = self._corpus(data, options)
+        write_corpus(self.network, corpus, path)
+        return corpus
+
+    def _dirichlets(self, names: Iterable[str]) -> frozenset[str]:
+        named = named_priors(self.network, dict.fromkeys([names] if isinstance(names, str) else names))
+        for name in named:
+            if self.network.priors[name].family != "dirichlet":
+                raise ScriptError(f"{name} is not a Dirichlet prior")
+        return frozenset(named)
 
     def _stand_ins(self) -> dict[str, int]:
         return dict.fromkeys([*self.network.ranges, *map(position_range, self.network.sequences)], STAND_IN)

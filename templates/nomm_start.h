@@ -54,12 +54,16 @@ static inline int64_t prior_rows(const Prior *prior) {
   return rows;
 }
 
+static inline int64_t group_of(const Grouping *by, const int64_t *row) {
+  return by->group ? by->group[row[by->axis]] : row[by->axis];
+}
+
 /* Which of the prior's rows a row of its node has, or -1 if the node has no such row. */
 static inline int64_t prior_row(const Prior *prior, const int64_t *row) {
   int64_t number = 0;
   for (const Grouping *by = prior->by; by < prior->by + prior->groupings; by++) {
     if (row[by->axis] < 0 || row[by->axis] >= by->extent) return -1;
-    number = number * by->count + (by->group ? by->group[row[by->axis]] : row[by->axis]);
+    number = number * by->count + group_of(by, row);
   }
   return number;
 }

@@ -41,7 +41,7 @@ def run(name, threads=1):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_emitted_code_compiles_with_no_flags_and_no_warnings(name, tmp_path):
     model = nommc.compile(name)
-    (source,) = (path for path in model.emit(tmp_path, **sizes_of(model)) if path.suffix == ".c")
+    (source,) = (path for path in model.emit(tmp_path, **sizes_of(model)) if path.match("model_*.c"))
     result = subprocess.run(
         [*compiler(), "-Wall", "-Wextra", "-Werror", "-c", source],
         cwd=tmp_path,

@@ -1,4 +1,4 @@
-"""The commands that need only a script: `models`, `check`, `explain`, `emit` and `simulate`."""
+"""The commands that need only a script: `models`, `check`, `explain` and `simulate`."""
 
 from __future__ import annotations
 
@@ -80,18 +80,6 @@ def declare_explain(parser: Parser) -> None:
 def explain(args: argparse.Namespace) -> None:
     name, sizes = model_and_sizes(args.words)
     show(nommc.compile(name).explain(latex=args.latex, **given(sampler=args.sampler), **sizes))
-
-
-def declare_emit(parser: Parser) -> None:
-    add_model_and_sizes(parser)
-    add_sampler(parser)
-    parser.add_argument("-o", "--output", default="build", metavar="FOLDER", help="default: build")
-
-
-def emit(args: argparse.Namespace) -> None:
-    name, sizes = model_and_sizes(args.words)
-    for path in nommc.compile(name).emit(args.output, **given(sampler=args.sampler), **sizes):
-        show(str(path))
 
 
 def _length(text: str) -> int | dict[str, int]:

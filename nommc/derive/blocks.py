@@ -60,7 +60,10 @@ def is_gated(network: Network, variable: str, sizes: Mapping[str, int]) -> bool:
         read = network.variables[leaf.name]
         lowest = -1 if not read.observed and is_gated(network, read.name, sizes) else 0
         spans.append(np.arange(lowest, sizes[read.range or ""]))
-    known = all(leaf.name in sizes for leaf in leaves(condition) if isinstance(leaf, Size))
+    named = [leaf.name for leaf in leaves(condition) if isinstance(leaf, Size)]
+    known = all(
+        name in sizes and name in network.ranges and not network.ranges[name].from_data for name in named
+    )
     if not known or np.prod([float(len(span)) for span in spans]) > LARGEST_GRID:
         return True
     grid = dict(zip(free, np.ix_(*spans), strict=True))

@@ -60,8 +60,9 @@ def _environment() -> jinja2.Environment:
 
 
 def render(name: str, context: Mapping[str, object]) -> str:
-    """The C file of that name, from its template."""
-    return tidy(_environment().get_template(f"{name}.j2").render(context))
+    """The file of that name, from its template."""
+    text = _environment().get_template(f"{name}.j2").render(context)
+    return tidy(text) if name.endswith((".c", ".h")) else text.rstrip() + "\n"
 
 
 def shipped_files(*names: str) -> dict[str, str]:

@@ -111,6 +111,10 @@ class Walk:
         """The expression as an operand that compilers take for a truth value without a warning."""
         return self.operand(_truth(expr))
 
+    def condition(self, *exprs: Expr) -> str:
+        """Whether all of them hold."""
+        return " && ".join(map(self.truth, exprs)) if exprs[1:] else self.text(_truth(exprs[0]))
+
     def _atom(self, expr: Expr) -> str:
         if isinstance(expr, Var | Position) and expr in self.bound:
             return self.bound[expr]

@@ -114,6 +114,9 @@ def make_plan(
 ) -> Plan:
     check_sampler(sampler)
     facts = facts or Facts()
+    # The greatest of a `per` range follows from the data, so a kernel takes it at run time too.
+    ranges = {name: replace(r, from_data=True) if r.per else r for name, r in network.ranges.items()}
+    network = replace(network, ranges=ranges)
     gated = frozenset(v.name for v in network.hidden if is_gated(network, v.name, sizes))
     plan = Plan(network, sizes, facts, lay_out(network, sizes, facts), (), {}, gated)
     for node in network.nodes.values():

@@ -109,7 +109,7 @@ static inline int64_t read_whole(Text *text, const char *what, int64_t least, in
   int64_t value = 0;
   int large = 0;
   for (; is_digit(*end); end++)
-    large |= __builtin_mul_overflow(value, 10, &value) | __builtin_add_overflow(value, *end - '0', &value);
+    large |= __builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *end - '0', &value);
   if (end[0] == '.' && end[1] == '0') end += 1 + strspn(end + 1, "0");
   if (*end && !is_blank(*end) && *end != ':' && *end != ']') expected(text, what);
   if (large || value < least || value > most)

@@ -99,7 +99,7 @@ def pack_name(table: Table, dim: Dim) -> str:
 
 def literal(text: str) -> str:
     """Text as a C string."""
-    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?{}/,' else f"\\{b:03o}" for b in text.encode())
+    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?/' else f"\\{b:03o}" for b in text.encode())
     return '"' + "".join(plain) + '"'
 
 

@@ -38,6 +38,6 @@ def _best_cut(line: str, room: int) -> int:
     cuts, nesting = [], 0
     for at, character in enumerate(line[:room]):
         nesting += (character in "([") - (character in ")]")
-        if at > room // 3 and character in " ,":
+        if at > room // 3 and character in " ," and line.count('"', 0, at) % 2 == 0:
             cuts += [(nesting, -at, at + len(mark)) for mark in BREAKS if line.startswith(mark, at)]
     return min(cuts)[2] if cuts else 0

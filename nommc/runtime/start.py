@@ -14,7 +14,7 @@ from nommc.emit.start import dirichlet_nodes, start_files
 from nommc.emit.walks import corpus_members
 from nommc.errors import DataError
 from nommc.network.expr import DOCUMENT
-from nommc.network.model import Variable
+from nommc.network.model import DOCUMENT_RANGE, Variable
 from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.geometry import Geometry
@@ -32,7 +32,7 @@ class _Routines:
         files = start_files(network, {name: geometry.table for name, geometry in geometries.items()})
         self.library = library(files)
         parts: dict[str, Mapping[Any, Any]] = {
-            "size": columns.sizes,
+            "size": {**columns.sizes, DOCUMENT_RANGE: len(corpus.ids)},
             "offsets": corpus.offsets,
             "values": corpus.values,
             "set": {name: vars(members) for name, members in corpus.sets.items()},

@@ -166,6 +166,11 @@ class Filler:
     def document_groups(self, sequence: Sequence, dealt: bool) -> str:
         return f"{along(sequence)}->groups.document_groups" if dealt else "1"
 
+    held_groups = document_groups
+
+    def first_group(self, sequence: Sequence, dealt: bool) -> str:
+        return "0"
+
     def word_groups(self, sequence: Sequence, dealt: bool) -> str:
         return f"{along(sequence)}->groups.word_groups" if dealt else "1"
 

@@ -39,7 +39,18 @@ class Dealing:
     owned: Owned = field(default_factory=dict)
 
     def store(self, values: np.ndarray) -> np.ndarray:
+        if self.order is not None and values.dtype == np.int32:
+            return self.store_in(np.empty_like(self.order), values)
         return values if self.order is None else values[self.order]
+
+    def store_in(self, stored: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Fills an array of 16- or 32-bit integers, with no copy in between."""
+        if self.order is None:
+            stored[...] = values
+        else:
+            values = np.ascontiguousarray(values, np.int32)
+            routine("nomm_store.h").call(f"gather_{stored.dtype}_t", values, self.order, len(stored), stored)
+        return stored
 
     def restore(self, stored: np.ndarray) -> np.ndarray:
         values = np.empty_like(stored)

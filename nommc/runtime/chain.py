@@ -158,7 +158,7 @@ class Chain:
         for variable in self.plan.network.hidden:
             values = state[variable.name]
             values = self.columns.slots_of(variable.name, values) if variable.within else values
-            self.stored[variable.name][...] = self.sources.dealings[variable.sequence].store(values)
+            self.sources.dealings[variable.sequence].store_in(self.stored[variable.name], values)
         self.recount()
 
     def go_back(self, stored: Mapping[str, np.ndarray]) -> None:

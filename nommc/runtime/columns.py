@@ -11,6 +11,7 @@ from nommc.data.corpus import Corpus
 from nommc.derive.events import event_of
 from nommc.network.expr import DOCUMENTS, Expr, Leaf, Position, Sequence, Size, Var, evaluate
 from nommc.network.model import Edge, Network
+from nommc.runtime.native import routine
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,12 @@ class Columns:
     def slots_of(self, variable: str, values: np.ndarray) -> np.ndarray:
         """The inverse of `members_of`, with -1 for a value that the document's set lacks."""
         found = self.network.variables[variable]
-        members, size = self.corpus.sets[found.within or ""], self.sizes[found.range or ""] + 1
-        documents = self.corpus.ancestors(found.sequence).astype(np.int64)
-        at = find(owners(members.offsets) * size + members.values, documents * size + values)
-        return np.where(at < 0, -1, at - members.offsets[documents])
+        members, starts = self.corpus.sets[found.within or ""], self.starts(found.sequence)
+        values = np.ascontiguousarray(values, np.int32)
+        scratch, slots = np.zeros(self.sizes[found.range or ""], np.int32), np.empty_like(values)
+        parts = len(starts) - 1, starts, members.offsets, members.values, values, scratch, slots
+        routine("nomm_store.h").call("find_slots", *parts)
+        return slots
 
 
 def owners(offsets: np.ndarray) -> np.ndarray:

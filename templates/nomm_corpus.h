@@ -188,7 +188,9 @@ static Range read_vocabulary(Pool *pool, const char *path) {
 /* The distinct terms, by rising number. */
 static List distinct_terms(Pool *pool, const Pair *pairs, int64_t count) {
   List terms = {0};
-  uint64_t *seen = take(pool, (INT32_MAX >> 6) + 1, sizeof *seen); /* only the pages in use take memory */
+  int32_t bound = 0;
+  for (const Pair *pair = pairs; pair < pairs + count; pair++) bound |= pair->number;
+  uint64_t *seen = take(pool, (bound >> 6) + 1, sizeof *seen);
   for (const Pair *pair = pairs; pair < pairs + count; pair++) {
     if (!(seen[pair->number >> 6] >> (pair->number & 63) & 1)) PUSH(pool, &terms, Term, ((Term){pair->number, 0, 0}));
     seen[pair->number >> 6] |= (uint64_t)1 << (pair->number & 63);

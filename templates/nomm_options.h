@@ -135,35 +135,46 @@ static void read_values(Pool *pool, const PriorKind *kind, const char *values, G
   given->count = numbers.count;
 }
 
-/* The number of the label that comes next, or -1 if the corpus lacks it. An axis without labels has numbers. */
-static int64_t read_index(Text *text, const Range *range, const char *separators) {
-  if (!range || !range->starts.count) return read_whole(text, "an index of the row", 0, INT32_MAX);
-  peek(text);
-  const char *label = text->at;
-  const size_t length = strcspn(label, separators);
-  text->at += length;
-  for (int64_t number = 0; number < range->starts.count; number++)
-    if (!strncmp(label_of(range, number), label, length) && !label_of(range, number)[length]) return number;
-  return -1;
+/* A range's labels, sorted by name. */
+static List sorted_labels(Pool *pool, const Range *range) {
+  List labels = {0};
+  for (int32_t at = 0; label_of(range, at); at++) PUSH(pool, &labels, Term, ((Term){at, 0, label_of(range, at)}));
+  if (labels.count) qsort(labels.items, (size_t)labels.count, sizeof(Term), compare_names);
+  return labels;
 }
 
-static void read_seeds(Data *data, const PriorKind *kind, const char *path, Given *given, int quiet) {
+/* The number of the label that comes next, or -1 if the corpus lacks it. An axis without labels has numbers. */
+static int64_t read_index(Text *text, const List *labels, const char *separators) {
+  if (!labels->count) return read_whole(text, "an index of the row", 0, INT32_MAX);
+  peek(text);
+  const Term wanted = {0, 0, text->at};
+  text->at += strcspn(text->at, separators);
+  while (text->at > wanted.name && text->at[-1] == ' ') text->at--;
+  const char after = *text->at;
+  *text->at = 0;
+  const Term *found = bsearch(&wanted, labels->items, (size_t)labels->count, sizeof wanted, compare_names);
+  *text->at = after;
+  return found ? found->number : -1;
+}
+
+static void read_seeds(Data *data, const PriorKind *kind, const char *path, Given *given) {
   if (!kind->seeded) nomm_fail("%s takes no seeds here. Give `nommc emit` the option --seeded %s.", kind->name, kind->name);
-  List seeds = {0};
+  List seeds = {0}, labels[MOST_AXES];
+  for (int axis = 0; axis < kind->axes; axis++) labels[axis] = sorted_labels(&data->pool, range_named(data, kind->ranges[axis]));
   Text text = open_text(&data->pool, path);
   while (next_filled_line(&text)) {
     const char *line = text.at, *separators = strchr(line, '\t') ? "\t" : " ";
     Seed seed = {{0}, 0};
     for (int axis = 0; axis < kind->axes; axis++) {
-      seed.cell[axis] = read_index(&text, range_named(data, kind->ranges[axis]), separators);
+      seed.cell[axis] = read_index(&text, labels + axis, separators);
       if (seed.cell[axis] < 0 && axis < kind->axes - 1) refuse(&text, "the corpus has no such row: '%.60s'", line);
     }
     seed.value = read_real(&text);
     end_line(&text, "the end of the line");
     if (seed.cell[kind->axes - 1] >= 0) {
       PUSH(&data->pool, &seeds, Seed, seed);
-    } else if (!quiet) {
-      fprintf(stderr, "%s: this seed is not in the corpus: ", kind->name);
+    } else {
+      fprintf(stderr, "warning: %s: this seed is not in the corpus: ", kind->name);
       print_plainly(line, stderr);
       putc('\n', stderr);
     }

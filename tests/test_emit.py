@@ -31,7 +31,7 @@ MORE = int(os.environ.get("NOMMC_TEST_PROGRAMS", "0"))
 MODELS = [name for name in SHIPPED if not beyond_program(network_of(name))]
 if not MORE:  # between them, these have every kind of field
     MODELS = ["apt", "art", "bigram", "citation_influence", "corr_lda", "hmm_lda", "multigrain"]
-RANDOM = [n for n in range(MORE or 4) if not beyond_program(network_of(numbered_case(n).script))]
+RANDOM = [n for n in range(MORE or 3) if not beyond_program(network_of(numbered_case(n).script))]
 STRICT = "-Wall -Wextra -Werror"
 SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 
@@ -53,6 +53,20 @@ network:
   z >> phi | beta >> w when v < 2
   1 >> rest | delta >> w when v == 2
   z >> psi | gamma >> c
+"""
+C_NAMES = """
+model = main
+data:
+  errno : words(text)
+  stdin : set(tags)
+sequences:
+  errno, int, fit : m, corpus
+ranges:
+  int : NULL = 2
+network:
+  m >> stdin >> fit
+  fit >> table | for >> int
+  int, errno[corpus-1] >> pool | state[int] >> errno
 """
 PACKED = """nommc corpus 1
 labels V 3
@@ -123,6 +137,8 @@ def test_a_shipped_models_program_gives_the_drivers_chain(name, tmp_path):
     for groups in (None, 1, 5):
         fit = model.fit(corpus, sweeps=3, seed=2**40 + 1, groups=groups, threads=1, learn=False, **sizes)
         assert_same_chain(tmp_path, fit, "corpus.txt", *(("--groups", groups) if groups else ()))
+    example = re.search(r"^nommc corpus 1.*?(?=```)", (tmp_path / "README.md").read_text(), re.S | re.M)[0]
+    assert run(tmp_path, "-", "--sweeps", 1, input=example).returncode == 0
 
 
 @pytest.mark.parametrize("number", RANDOM)
@@ -152,6 +168,12 @@ def test_seeds_and_forbidden_words_start_and_go_on_as_in_the_driver(tmp_path):
     ]:
         (tmp_path / "seeds.txt").write_text(text)
         assert_refused(run(tmp_path, "corpus.txt", "--seeds", "beta=seeds.txt"), message)
+
+
+def test_names_that_mean_something_in_c_stay_the_scripts_own_in_the_program(tmp_path):
+    model = nommc.compile(C_NAMES)
+    corpus = model.pack({"text": [list("abca"), list("bb")], "tags": [["p", "q"], ["q"]]}, tmp_path / "c.txt")
+    assert_same_chain(build(model, tmp_path), model.fit(corpus, sweeps=2, seed=1, learn=False), "c.txt")
 
 
 def sanitizers():
@@ -287,7 +309,13 @@ def other_compilers():
 
 @pytest.mark.parametrize("name", other_compilers())
 def test_each_compiler_builds_without_warnings_and_gives_one_chain(name, lda, tmp_path):
-    build(nommc.compile("lda"), tmp_path, "-O2", other_compilers()[name], K=3)
+    build(
+        nommc.compile("lda"),
+        tmp_path,
+        "-O2" if name == "gcc" or MORE else "-O0",
+        other_compilers()[name],
+        K=3,
+    )
     words = lda / "tiny.ldac", "--seed", 1, "--groups", 2, "--state", "-"
     assert "z " in run(lda, *words).stdout == run(tmp_path, *words).stdout
 

@@ -18,7 +18,8 @@ static inline Along *open_along(Pool *pool, const int64_t *offsets, int64_t pare
   Along *along = take(pool, 1, sizeof *along);
   along->length = offsets ? offsets[parents] : parents;
   along->longest = offsets ? 0 : parents;
-  for (int64_t at = 0; offsets && at < parents; at++) along->longest = greater(along->longest, offsets[at + 1] - offsets[at]);
+  for (int64_t at = 0; offsets && at < parents; at++)
+    along->longest = greater(along->longest, offsets[at + 1] - offsets[at]);
   along->stored = take(pool, along->length, sizeof *along->stored);
   for (int64_t at = 0; at < along->length; at++) along->stored[at] = (int32_t)at;
   along->groups = (Groups){.documents = documents, .colours = 1, .document_groups = 1, .word_groups = 1};

@@ -41,7 +41,8 @@ static inline Range *range_named(const Data *data, const char *name) {
 }
 
 static inline const char *label_of(const Range *range, int64_t number) {
-  return range && number < range->starts.count ? (char *)range->letters.items + ((int64_t *)range->starts.items)[number] : 0;
+  return range && number < range->starts.count ? (char *)range->letters.items + ((int64_t *)range->starts.items)[number]
+                                               : 0;
 }
 
 static inline void add_label(Text *text, Range *range) {
@@ -85,7 +86,8 @@ static void read_set(Text *text, Item *item, int64_t size) {
     sum += PUSH(text->pool, &item->weights, double, weight);
   }
   /* Weights that sum to one already keep their last bits. */
-  for (int64_t at = first; at < item->numbers.count && fabs(sum - 1) > 1e-9; at++) ((double *)item->weights.items)[at] /= sum;
+  for (int64_t at = first; at < item->numbers.count && fabs(sum - 1) > 1e-9; at++)
+    ((double *)item->weights.items)[at] /= sum;
   PUSH(text->pool, &item->ends[0], int64_t, item->numbers.count);
 }
 
@@ -97,7 +99,8 @@ static void check_lengths(const Text *text, const Data *data, Item *item) {
       if (other->offsets[level] != item->offsets[level] || other->document != item->document) continue;
       const int64_t from = item->agreed[level];
       if (other->ends[level].count != own->count ||
-          memcmp((int64_t *)own->items + from, (int64_t *)other->ends[level].items + from, 8 * (size_t)(own->count - from)))
+          memcmp((int64_t *)own->items + from, (int64_t *)other->ends[level].items + from,
+                 8 * (size_t)(own->count - from)))
         refuse(text, "%s and %s lie on one sequence, and their lengths differ", item->name, other->name);
     }
     item->agreed[level] = own->count;
@@ -150,12 +153,14 @@ static void read_packed(Text *text, Data *data) {
     if (documents->starts.count == *documents->size) refuse(text, "there are more documents than the file announces");
     const Text start = *text;
     add_label(text, documents);
-    while ((more = next_filled_line(text)) && strncmp(text->at, "document:", 9)) read_item(text, data, documents->starts.count);
+    while ((more = next_filled_line(text)) && strncmp(text->at, "document:", 9))
+      read_item(text, data, documents->starts.count);
     for (Item *item = data->items; item->name; item++)
       if (item->document != documents->starts.count) refuse(&start, "this document has no line for %s", item->name);
   }
   if (documents->starts.count < *documents->size)
-    nomm_fail("%s announces %" PRId64 " documents and has %" PRId64, text->path, *documents->size, documents->starts.count);
+    nomm_fail("%s announces %" PRId64 " documents and has %" PRId64, text->path, *documents->size,
+              documents->starts.count);
 }
 
 typedef struct {
@@ -167,8 +172,12 @@ typedef struct {
   const char *name;
 } Term;
 
-static int compare_numbers(const void *a, const void *b) { return ((const Term *)a)->number - ((const Term *)b)->number; }
-static int compare_names(const void *a, const void *b) { return strcmp(((const Term *)a)->name, ((const Term *)b)->name); }
+static int compare_numbers(const void *a, const void *b) {
+  return ((const Term *)a)->number - ((const Term *)b)->number;
+}
+static int compare_names(const void *a, const void *b) {
+  return strcmp(((const Term *)a)->name, ((const Term *)b)->name);
+}
 
 static Range read_vocabulary(Pool *pool, const char *path) {
   Range terms = {0};
@@ -228,7 +237,8 @@ static int64_t read_pairs(Text *text, List *pairs, int64_t terms) {
     if (count) PUSH(text->pool, pairs, Pair, ((Pair){number, count}));
     tokens += count;
   }
-  if (!peek(text) && found != announced) refuse(text, "it announces %" PRId64 " terms and has %" PRId64, announced, found);
+  if (!peek(text) && found != announced)
+    refuse(text, "it announces %" PRId64 " terms and has %" PRId64, announced, found);
   return tokens;
 }
 
@@ -250,7 +260,8 @@ static void read_ldac(Text *text, Data *data, const char *vocabulary_path) {
   number_terms(text, range_named(data, item->range), vocabulary_path ? &vocabulary : 0, &used);
   int32_t *words = item->numbers.items = take(pool, item->numbers.count = tokens, sizeof *words);
   for (const Pair *pair = pairs.items; pair < (Pair *)pairs.items + pairs.count; pair++) {
-    const Term *term = bsearch(&(Term){pair->number, 0, 0}, used.items, (size_t)used.count, sizeof *term, compare_numbers);
+    const Term *term =
+        bsearch(&(Term){pair->number, 0, 0}, used.items, (size_t)used.count, sizeof *term, compare_numbers);
     for (int32_t copy = 0; copy < pair->count; copy++) *words++ = term->place;
   }
   give_back(pool, pairs.items);

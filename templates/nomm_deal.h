@@ -283,7 +283,8 @@ static void choose_keys(Sorting *job) {
     job->key[word] = (int32_t)ends[groups->word_group[word]]++;
   for (int64_t group = 0; group < groups->word_groups; group++)
     ends[group] = ends[group - 1] + (groups->by_word ? ends[group] : 1);
-  for (int64_t word = 0; word < groups->words; word++) job->key[word] += (int32_t)job->group_keys[groups->word_group[word]];
+  for (int64_t word = 0; word < groups->words; word++)
+    job->key[word] += (int32_t)job->group_keys[groups->word_group[word]];
 }
 
 /* Sorts the positions of the documents that `groups` lists, which may be some of those that it was chosen for.

@@ -158,9 +158,11 @@ static int64_t read_index(Text *text, const List *labels, const char *separators
 }
 
 static void read_seeds(Data *data, const PriorKind *kind, const char *path, Given *given) {
-  if (!kind->seeded) nomm_fail("%s takes no seeds here. Give `nommc emit` the option --seeded %s.", kind->name, kind->name);
+  if (!kind->seeded)
+    nomm_fail("%s takes no seeds here. Give `nommc emit` the option --seeded %s.", kind->name, kind->name);
   List seeds = {0}, labels[MOST_AXES];
-  for (int axis = 0; axis < kind->axes; axis++) labels[axis] = sorted_labels(&data->pool, range_named(data, kind->ranges[axis]));
+  for (int axis = 0; axis < kind->axes; axis++)
+    labels[axis] = sorted_labels(&data->pool, range_named(data, kind->ranges[axis]));
   Text text = open_text(&data->pool, path);
   while (next_filled_line(&text)) {
     const char *line = text.at, *separators = strchr(line, '\t') ? "\t" : " ";

@@ -70,7 +70,8 @@ static void print_topics(Data *data, const Table *table, int64_t most) {
       if (axis == table->axes - 1) fputs(named ? " " : "0 ", stdout);
       if (table->roles[axis] != 'h') continue;
       if (named++) putchar(',');
-      print_label(stdout, data, table->ranges[axis], uses[at].topic / count_topics(table, axis + 1) % table->extents[axis]);
+      print_label(stdout, data, table->ranges[axis],
+                  uses[at].topic / count_topics(table, axis + 1) % table->extents[axis]);
     }
     if (rank++ < most) {
       putchar(' ');

@@ -127,7 +127,8 @@ static inline void pack_windows(Pool *pool, Pack *pack, const Table *table, cons
 
 static inline int32_t number_in(const Pack *pack, const int64_t *indices) {
   const int64_t code = code_of(pack, indices);
-  return (int32_t)((int64_t *)bsearch(&code, pack->codes, (size_t)pack->count, sizeof code, compare_codes) - pack->codes);
+  return (int32_t)((int64_t *)bsearch(&code, pack->codes, (size_t)pack->count, sizeof code, compare_codes) -
+                   pack->codes);
 }
 
 static inline void unpack(const Pack *pack, int64_t number, Cell *cell) {
@@ -197,7 +198,8 @@ static inline void close_groups(int32_t *groups, int64_t count) {
 }
 
 /* For a range like G[x] = per(20): how many outcomes each x has. Returns the most. */
-static inline int64_t count_outcomes(const Members *set, int64_t documents, int64_t size, int64_t per, int64_t *counts) {
+static inline int64_t count_outcomes(const Members *set, int64_t documents, int64_t size, int64_t per,
+                                     int64_t *counts) {
   int64_t most = 1;
   for (int64_t at = 0; at < set->offsets[documents]; at++) counts[set->values[at]]++;
   for (int64_t x = 0; x < size; x++) {
@@ -251,13 +253,15 @@ static inline void set_prior(Pool *pool, Table *table, const char *name, double 
 }
 
 /* Refuses a prior that gives the data themselves probability zero. */
-static inline void check_emitted(Pool *pool, const Table *table, const char *name, const int32_t *outcomes, int64_t count) {
+static inline void check_emitted(Pool *pool, const Table *table, const char *name, const int32_t *outcomes,
+                                 int64_t count) {
   const Prior *prior = table->dirichlet;
   if (!has_zero(prior)) return;
   char *allowed = take(pool, prior->width, 1);
   for (int64_t at = prior_rows(prior) * prior->width; at--;) allowed[at % prior->width] |= prior->values[at] > 0;
   for (int64_t at = 0; at < count; at++)
-    if (!allowed[outcomes[at]]) nomm_fail("%s forbids label %d in every row, and it is in the corpus", name, outcomes[at]);
+    if (!allowed[outcomes[at]])
+      nomm_fail("%s forbids label %d in every row, and it is in the corpus", name, outcomes[at]);
 }
 
 static inline void *prior_array(Pool *pool, const Table *table) {

@@ -69,7 +69,8 @@ static inline int next_line(Text *text) {
   text->line.count = 0;
   text->number++;
   while ((letter = getc_unlocked(text->file)) != EOF && letter != '\n' && letter != '\r') {
-    if (!letter) refuse(text, "this is not UTF-8 text. If it is compressed, unpack it; if it is UTF-16, save it as UTF-8.");
+    if (!letter)
+      refuse(text, "this is not UTF-8 text. If it is compressed, unpack it; if it is UTF-16, save it as UTF-8.");
     PUSH(text->pool, &text->line, char, (char)letter);
   }
   if (ferror(text->file)) nomm_fail("cannot read %s: %s", text->path, strerror(errno));

@@ -86,7 +86,7 @@ def page(
         source=run.script.strip(),
         plan=explain(chain.plan),
         # Those of the fit may name its file and its documents.
-        notices=[*(run.all_notices() if documents else ()), *notices],
+        notices=notices,
         style=Markup(asset("report.css")),
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

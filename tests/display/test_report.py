@@ -177,3 +177,11 @@ def test_the_page_has_what_the_network_has(browser, tmp_path, model, options, ta
     assert expected in visit(browser, tab)
     for part, key in (("item", "groups"), ("effects", "trends")):
         assert all(visit(browser, f"#{part}/{number}") for number in range(len(page[key])))
+
+
+def test_the_page_does_not_say_where_the_data_are_kept(tmp_path):
+    source, page = tmp_path / "private folder" / "papers.txt", tmp_path / "run.html"
+    source.parent.mkdir()
+    source.write_text("\n".join(PAPERS["text"]))
+    nommc.compile("lda").fit(source, K=2, **QUICK).report(page, source)
+    assert "private folder" not in page.read_text()

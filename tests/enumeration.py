@@ -178,11 +178,25 @@ class Posterior:
 
 def run_chains(posterior, fit, starts, sweeps):
     """The state that each chain ends in. The fit's count of sweeps gives each chain new random numbers."""
-    ends = []
+    chain = getattr(fit, "_chain", None)
+    direct = chain is not None and not any(chain.explicit())
+    stored, numbers, ends = {}, {}, []
     for start in starts:
-        fit.assign(**posterior.state(start))
-        fit.sweep(sweeps)
-        ends.append(posterior.number(fit))
+        # A state goes through the public calls the first time. They take far longer than a tiny sweep.
+        if direct and start in stored:
+            chain.go_back(stored[start])
+            for _ in range(sweeps):
+                fit._run.driver.sweeps += 1
+                chain.sweep(fit.sweeps)
+        else:
+            fit.assign(**posterior.state(start))
+            if direct:
+                stored[start] = {name: values.copy() for name, values in chain.stored.items()}
+            fit.sweep(sweeps)
+        key = b"".join(values.tobytes() for values in chain.stored.values()) if direct else len(ends)
+        if key not in numbers:
+            numbers[key] = posterior.number(fit)
+        ends.append(numbers[key])
     return np.array(ends)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -244,11 +244,22 @@ class Fit:
         """log p(hidden, observed | hyperparameters), with Dirichlet and normal nodes integrated out."""
         return Snapshot(self._chain).log_joint()
 
-    def top_terms(self, n: int = 10, var: str | None = None) -> pd.DataFrame:
-        """The most probable values of the words, or of another observed variable, in each topic."""
-        return Naming(self._run).by_node(
-            topics.top_terms(self._chain, whole_number("n", n, 1, MOST_SWEEPS), var)
-        )
+    @overload
+    def top_terms(self, n: int = 10, var: str | None = None) -> pd.DataFrame: ...
+    @overload
+    def top_terms(
+        self, n: int = 10, var: str | None = None, *, frame: Literal[False]
+    ) -> list[topics.TopTerm]: ...
+    def top_terms(self, n: int = 10, var: str | None = None, *, frame: bool = True) -> Any:
+        """The most probable values of the words, or of another observed variable, in each topic. With
+        `frame=False`, a list of the rows, which spares the time and memory of importing pandas."""
+        rows = topics.top_terms(self._chain, whole_number("n", n, 1, MOST_SWEEPS), var)
+        if not frame:
+            return rows
+        import pandas as pd
+
+        table = pd.DataFrame(map(vars, rows), columns=list(topics.TopTerm.__annotations__))
+        return Naming(self._run).by_node(table)
 
     def proportions(self, var: str | None = None, samples: int = 1, thin: int = 10) -> pd.DataFrame:
         """Each document's shares of a hidden variable; by default, of the topics that emit the words."""

@@ -26,6 +26,7 @@ from nommc.plan.report import explain
 from nommc.runtime import saving
 from nommc.runtime.atomic import write_text
 from nommc.runtime.driver import Driver
+from nommc.runtime.memory import release
 from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
 from nommc.runtime.setup import Settings, open_chain, thread_count, whole_number
@@ -227,12 +228,13 @@ class Model:
                 raise ScriptError(f"fit has no argument {name!r}. {advice}")
 
     def _start(self, corpus: Corpus, settings: Settings, priors: Mapping[str, Any], threads: int) -> Run:
+        release()
         notices = list(corpus.notices)
         chain = open_chain(self.network, corpus, settings, priors, threads, notices)
+        release()
         sources = chain.sources
-        chain.assign(
-            first_state(chain.columns, sources.geometries, sources.hypers, chain.seed, None, threads)
-        )
+        state = first_state(chain.columns, sources.geometries, sources.hypers, chain.seed, None, threads)
+        chain.assign({name: state.pop(name).astype(stored.dtype) for name, stored in chain.stored.items()})
         return Run(self.script, settings, Driver(chain, settings.learn), notices=tuple(notices))
 
     def _corpus(self, data: Any, options: dict[str, Any]) -> Corpus:

@@ -1,4 +1,4 @@
-"""A fit says how many groups it has, and when they leave threads idle."""
+"""A fit says how many groups it has, and when they leave threads idle; and how cells are stored."""
 
 import pytest
 
@@ -51,3 +51,22 @@ def test_the_command_prints_the_notice(tmp_path, capsys):
         ["fit", "lda", str(tmp_path / "texts.txt"), "K=3", "--sweeps", "0", "--groups", "1", "--threads", "4"]
     )
     assert "about 1 of 4 threads" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["lda", "bigram"])
+def test_a_large_corpus_whose_order_is_not_held_has_the_same_chain(name, monkeypatch):
+    def states():
+        fit = nommc.compile(name).fit(TEXTS, K=3, sweeps=2, seed=1, groups=3)
+        fit.assign(z=fit.state("z")[::-1])
+        return fit.sweep(2).state("z").tolist()
+
+    held = states()
+    monkeypatch.setattr("nommc.runtime.cells.MOST_HELD", 0)
+    assert states() == held
+
+
+@pytest.mark.parametrize("terms", [(1 << 16) - 1, 1 << 16, (1 << 16) + 1])
+def test_words_are_counted_rightly_around_the_limit_of_narrow_columns(terms):
+    words = [f"w{number}" for number in range(terms)]
+    fit = nommc.compile("lda").fit([words[::2], words[1::2]], K=3, sweeps=1, seed=1)
+    assert sum(row.count for row in fit.top_terms(terms, frame=False) if row.term == fit.labels("w")[-1]) == 1

@@ -103,3 +103,14 @@ def test_light_seeds_decide_which_topic_is_which():
         seeds = {topic: {words[planted]: 1} for topic, planted in enumerate(order)}
         fit = model.fit(truth.data, K=3, sweeps=50, seed=1, priors={"beta": seeds})
         assert list(fit.top_terms(1)["term"]) == [words[planted] for planted in order]
+
+
+@pytest.mark.parametrize("name", ["lda", "pam4", "bigram", "labeled_lda"])
+def test_tables_read_in_blocks_say_what_they_say_whole(name, monkeypatch):
+    model = nommc.compile(name)
+    fit = model.fit(model.simulate(documents=30, length=20, seed=1).data, sweeps=20, seed=1)
+    whole = fit.log_joint(), fit.top_terms(3, frame=False)
+    monkeypatch.setattr("nommc.runtime.geometry.BLOCK", 37)
+    monkeypatch.setattr("nommc.data.ragged.BLOCK", 37)
+    assert (fit.log_joint(), fit.top_terms(3, frame=False)) == whole
+    assert [row.term for row in whole[1]] == list(fit.top_terms(3)["term"])

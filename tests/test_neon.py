@@ -49,10 +49,10 @@ int main(int count, char **arguments) {
 def dump(chain, fields):
     for field in fields:
         key = field.kind, field.args
-        if field.dtype is None:
-            yield np.int64([-1, getattr(chain._struct, chain._fields[key][0])]).tobytes()
-        else:
+        if key in chain._arrays:
             yield np.int64(chain._arrays[key].nbytes).tobytes() + chain._arrays[key].tobytes()
+        else:  # an integer, or a null pointer
+            yield np.int64([-1, getattr(chain._struct, chain._fields[key][0]) or 0]).tobytes()
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nommc.analysis.estimates import zeros
+from nommc.data.ragged import blocks
 from nommc.errors import ScriptError
 from nommc.network.expr import DOCUMENT, Var
 from nommc.network.model import Network, Node, Variable
@@ -21,9 +22,6 @@ from nommc.runtime.geometry import Geometry
 from nommc.runtime.logistic_normal import LogisticNormal
 from nommc.runtime.priors import axis_labels
 from nommc.syntax.diagnostics import hint
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def variable_named(network: Network, name: str, observed: bool) -> Variable:
@@ -91,29 +89,42 @@ class Topics:
         return numbers
 
 
-def top_terms(chain: Chain, count: int, variable: str | None) -> pd.DataFrame:
-    import pandas as pd
+@dataclass(frozen=True)
+class TopTerm:
+    node: str
+    topic: Any
+    rank: int
+    term: Any
+    probability: float
+    count: int
 
+
+def top_terms(chain: Chain, count: int, variable: str | None) -> list[TopTerm]:
     nodes = [node for node in emitting_nodes(chain.plan.network, variable) if node.kind == "multinomial"]
     if not nodes:
         raise ScriptError("no Dirichlet node emits that variable, so there are no terms; see estimate()")
-    rows = [row for node in nodes for row in _top_rows(chain, node, count)]
-    return pd.DataFrame(rows, columns=["node", "topic", "rank", "term", "probability", "count"])
+    return [row for node in nodes for row in _top_rows(chain, node, count)]
 
 
 def term_weights(chain: Chain, node: Node) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
     """Each topic's name, its counts of the terms, and those plus the prior."""
     geometry, prior = chain.sources.geometries[node.name], chain.sources.dirichlet(node.name)
     table, topics, terms = geometry.table, Topics(geometry), axis_labels(geometry, geometry.table.outcome)
-    cells, values = geometry.nonzero(chain.array(node.name, "counts"), table.counts)
-    numbers = topics.numbers(cells, len(values))
-    order = np.argsort(numbers, kind="stable")
-    starts = np.searchsorted(numbers[order], np.arange(topics.count + 1))
+    pieces = []
+    for cells, values in geometry.nonzero_blocks(chain.array(node.name, "counts"), table.counts):
+        numbers = topics.numbers(cells, len(values))
+        order = np.argsort(numbers, kind="stable")
+        starts = np.searchsorted(numbers[order], np.arange(topics.count + 1))
+        pieces.append((starts, cells[table.outcome][order].astype(np.int32), values[order]))
     pooled = tuple(axis for axis, group in enumerate(table.groups) if group.axis not in topics.axes)
     smoothing = prior.values.mean(pooled, keepdims=True)
     for number, name in enumerate(topics.names()):
-        own = order[starts[number] : starts[number + 1]]
-        counts = np.bincount(cells[table.outcome][own], values[own], len(terms))
+        own = [
+            (outcomes[at[number] : at[number + 1]], values[at[number] : at[number + 1]])
+            for at, outcomes, values in pieces
+        ]
+        outcomes, values = map(np.concatenate, zip(*own, strict=True))
+        counts = np.bincount(outcomes, values, len(terms))
         row = dict.fromkeys(range(table.outcome), np.zeros((), int))
         row |= zip(
             topics.axes,
@@ -136,13 +147,13 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     return np.array(rows, np.int64).reshape(len(scores), count)
 
 
-def _top_rows(chain: Chain, node: Node, count: int) -> list[tuple[Any, ...]]:
+def _top_rows(chain: Chain, node: Node, count: int) -> list[TopTerm]:
     geometry, rows = chain.sources.geometries[node.name], []
     terms = axis_labels(geometry, geometry.table.outcome)
     for name, counts, weights in term_weights(chain, node):
         top, total = best(weights[None], count)[0], weights.sum()
         rows += [
-            (node.name, name, rank, terms[t], weights[t] / total, int(counts[t]))
+            TopTerm(node.name, name, rank, terms[t], weights[t] / total, int(counts[t]))
             for rank, t in enumerate(top, 1)
         ]
     return rows
@@ -187,10 +198,12 @@ class Shares:
                 )
         elif self.variable:
             values = columns.state[self.variable.name]
-            self._count(columns.leaf(DOCUMENT, self.variable.sequence)[values >= 0], values[values >= 0])
+            self._count(columns.leaf(DOCUMENT, self.variable.sequence), values)
 
     def _count(self, documents: np.ndarray, numbers: np.ndarray) -> None:
-        np.add.at(self.counts.reshape(-1), documents.astype(np.int64) * len(self.names) + numbers, 1.0)
+        for block in blocks(len(numbers)):
+            cells = documents[block].astype(np.int64) * len(self.names) + numbers[block]
+            np.add.at(self.counts.reshape(-1), cells[numbers[block] >= 0], 1.0)
 
     def values(self) -> np.ndarray:
         """Where the document has a Dirichlet row of its own, that row's posterior mean. Otherwise the plain

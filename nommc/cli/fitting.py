@@ -27,6 +27,7 @@ from nommc.cli.priors import add_priors, parse_priors, prior_files
 from nommc.cli.reading import add_reading_flags, reading_options, vocabulary
 from nommc.cli.results import add_term_count, show_topics
 from nommc.cli.terminal import note
+from nommc.runtime.memory import release
 
 if TYPE_CHECKING:
     from nommc.fit import Fit
@@ -95,6 +96,7 @@ def fit(args: argparse.Namespace) -> None:
     if args.checkpoint_every is not None:
         chain.checkpoint_every = args.checkpoint_every
     _sample(chain, total, args, [checkpoint, None if spare else output])
+    release()
     if final := output or checkpoint:
         _save(chain, [final])
     if spare and checkpoint == spare:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import nommc
 from nommc.analysis.naming import title
-from nommc.analysis.topics import emitting_nodes
+from nommc.analysis.topics import TopTerm, emitting_nodes
 from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
 from nommc.cli.terminal import note, one_line, printable, show
@@ -74,23 +75,28 @@ def show_topics(fit: Fit, count: int, var: str | None = None) -> None:
     nodes = emitting_nodes(fit.model.network, var)
     if not nodes:
         note("No node emits that variable from topics, so there are none to print.")
-    terms = fit.top_terms(count, var) if any(node.kind == "multinomial" for node in nodes) else None
+    listed = any(node.kind == "multinomial" for node in nodes)
+    terms = fit.top_terms(count, var, frame=False) if listed else []
     for node in nodes:
         if len(nodes) > 1:
             show(f"{node.name}:")
         names = {str(topic): name for topic, name in fit.names(node.name).items()}
-        if terms is None or node.kind == "normal":
+        if node.kind == "normal":
             lines = _normal_topics(fit.estimate(node.name))
         else:
-            own = terms[terms["node"] == node.name].groupby("topic", sort=False)
-            lines = {
-                one_line(topic): " ".join(map(one_line, top["term"])) if top["count"].any() else "(unused)"
-                for topic, top in own
-            }
+            lines = _listed_topics([row for row in terms if row.node == node.name])
         width = max(map(len, lines), default=0)
         lines = {" " * (width - len(topic)) + title(topic, names): line for topic, line in lines.items()}
         width = max(map(len, lines), default=0)
         show("\n".join(f"{topic:{width}}  {line}" for topic, line in lines.items()))
+
+
+def _listed_topics(rows: list[TopTerm]) -> dict[str, str]:
+    topics = {one_line(topic): list(top) for topic, top in groupby(rows, lambda row: row.topic)}
+    return {
+        topic: " ".join(one_line(row.term) for row in top) if any(row.count for row in top) else "(unused)"
+        for topic, top in topics.items()
+    }
 
 
 def _normal_topics(estimate: np.ndarray) -> dict[str, str]:

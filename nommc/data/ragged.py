@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-BLOCK = 1 << 20
+BLOCK = 1 << 18
 
 
 def blocks(length: int) -> Iterator[slice]:
@@ -26,6 +26,17 @@ def tally(codes: np.ndarray, size: int) -> np.ndarray:
     counts = np.zeros(size, np.int64)
     np.add.at(counts, codes, 1)
     return counts
+
+
+def merged(tallies: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Several lists of sorted, distinct keys with their counts, as one."""
+    if len(tallies) == 1:
+        return tallies[0]
+    keys, counts = (np.concatenate(side) for side in zip(*tallies, strict=True))
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
+    return keys[firsts], np.add.reduceat(counts[order], firsts)
 
 
 def look_up(table: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from nommc.derive.events import tally_of
-from nommc.network.expr import Sequence
+from nommc.network.expr import Sequence, Var
 from nommc.plan.layout import Layout, Table
 from nommc.plan.planner import Plan
 
@@ -93,6 +93,12 @@ def state_type(plan: Plan, variable: str) -> str:
     name = plan.network.variables[variable].range or ""
     small = not plan.network.ranges[name].from_data and plan.sizes[name] < 1 << 15
     return "int16" if small else "int32"
+
+
+def column_type(plan: Plan, leaf: Var) -> str:
+    """Of an observed variable."""
+    name = plan.network.variables[leaf.name].range
+    return "float64" if not name else "uint16" if name in plan.facts.narrow else "int32"
 
 
 class Fields:

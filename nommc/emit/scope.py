@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from nommc.derive.events import Event
-from nommc.emit.fields import Fields, local, outer_dims, role_layout
+from nommc.emit.fields import Fields, column_type, local, outer_dims, role_layout
 from nommc.emit.lanes import Lane, Row
 from nommc.network.expr import DOCUMENT, Const, Expr, Op, Position, Selector, Sequence, Size, Var
 from nommc.network.show import show_with
@@ -122,7 +122,7 @@ class Scope:
         variable = self.network.variables[leaf.name]
         name = variable_name(self.fields, leaf.name) + (f"_{_step(leaf.lag)}" if leaf.lag else "")
         if variable.observed:
-            return self._column(name, leaf, "int32" if variable.range else "float64")
+            return self._column(name, leaf, column_type(self.fields.plan, leaf))
         if leaf.lag:
             near = self.neighbour(leaf.lag)
             absent = self.fields.size(variable.range or "") if leaf.lag > 0 else "0"
@@ -141,7 +141,7 @@ class Scope:
     def _column(self, name: str, leaf: Var | Position, dtype: str) -> str:
         note = f"{name} at each position of {','.join(self.sequence)}"
         column = self.fields.get(self._per(name), "column", (self.sequence, leaf), dtype, note)
-        return self.declare(name, f"{column}[{self.position}]", "int" if dtype == "int32" else "double")
+        return self.declare(name, f"{column}[{self.position}]", "double" if dtype == "float64" else "int")
 
     def neighbour(self, lag: int) -> str:
         note = f"the position {_step(lag)}, or -1"

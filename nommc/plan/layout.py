@@ -33,6 +33,8 @@ class Facts:
     """New documents are folded in: tables that documents share stay at their estimates."""
     reading: bool = False
     """The kernel reads frozen documents from left to right, to estimate their probability."""
+    narrow: frozenset[str] = field(default_factory=frozenset)
+    """Ranges whose values fit 16 bits, with the one more that a lag adds."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ The rules are in `nomm_deal.h`, which emitted programs use too.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from nommc.data.ragged import blocks
 from nommc.network.expr import Sequence
 from nommc.network.sizes import extent
 from nommc.plan.planner import Plan
@@ -21,9 +22,22 @@ from nommc.runtime.memory import require
 from nommc.runtime.native import Struct, routine, useful_threads
 
 MOST_GROUPS = 1024
+MOST_HELD = 1 << 22
+"""The positions of the longest sequence whose order stays in memory once its chain is open."""
 HEADER = "nomm_deal.h"
 Owned = Mapping[str, tuple[int, np.ndarray] | None]
 """For a shared table: an axis and which of its values one group has alone, or None if no row is."""
+
+
+@dataclass
+class Order:
+    """The input position of each stored one. Sweeps do not need it, and sorting again costs less than one."""
+
+    sort: Callable[[], np.ndarray]
+    held: np.ndarray | None
+
+    def positions(self) -> np.ndarray:
+        return self.sort() if self.held is None else self.held
 
 
 @dataclass(frozen=True)
@@ -33,29 +47,35 @@ class Dealing:
     streams: np.ndarray
     document_groups: int = 1
     word_groups: int = 1
-    order: np.ndarray | None = None
-    """The input position of each stored one, if they differ."""
+    order: Order | None = None
+    """None if positions are stored as they came."""
     word_group: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     owned: Owned = field(default_factory=dict)
 
     def store(self, values: np.ndarray) -> np.ndarray:
-        if self.order is not None and values.dtype == np.int32:
-            return self.store_in(np.empty_like(self.order), values)
-        return values if self.order is None else values[self.order]
+        return values if self.order is None else self.store_in(np.empty(len(values), values.dtype), values)
 
     def store_in(self, stored: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Fills an array of 16- or 32-bit integers, with no copy in between."""
-        if self.order is None:
+        """Fills the array, with no copy of the whole in between."""
+        order = self.order.positions() if self.order else None
+        if order is None:
             stored[...] = values
+        elif values.dtype == np.int32:
+            kind, values = f"int{8 * stored.itemsize}", np.ascontiguousarray(values)
+            routine("nomm_store.h").call(f"gather_{kind}_t", values, order, len(stored), stored.view(kind))
         else:
-            values = np.ascontiguousarray(values, np.int32)
-            routine("nomm_store.h").call(f"gather_{stored.dtype}_t", values, self.order, len(stored), stored)
+            for block in blocks(len(stored)):
+                stored[block] = values[order[block]]
         return stored
 
-    def restore(self, stored: np.ndarray) -> np.ndarray:
-        values = np.empty_like(stored)
-        values[slice(None) if self.order is None else self.order] = stored
+    def restore(self, stored: np.ndarray, dtype: str | None = None) -> np.ndarray:
+        values = np.empty_like(stored, dtype)
+        values[self.order.positions() if self.order else slice(None)] = stored
         return values
+
+    def lighten(self) -> None:
+        if self.order and self.cells[-1] > MOST_HELD:
+            self.order.held = None
 
     def ranks(self) -> np.ndarray:
         """Where each input position is stored."""
@@ -146,9 +166,15 @@ def sort_cells(groups: Groups, lengths: np.ndarray, words: np.ndarray | None, th
         return replace(one_cell(tokens), word_group=groups.word_group)
     total = groups.colours * groups.document_groups * groups.word_groups
     require({"the cells": 32.0 * total}, "Use fewer groups.")
-    cells, order = np.empty(total + 1, np.int64), np.empty(tokens, np.int32)
-    struct = _struct(groups, lengths, 0 if words is None else len(groups.word_group))
-    routine(HEADER).run("sort_cells", struct, words, cells, order, useful_threads(threads, tokens // 16))
+    cells = np.empty(total + 1, np.int64)
+
+    def sort(cells: np.ndarray) -> np.ndarray:
+        order = np.empty(tokens, np.int32)
+        struct = _struct(groups, lengths, 0 if words is None else len(groups.word_group))
+        routine(HEADER).run("sort_cells", struct, words, cells, order, useful_threads(threads, tokens // 16))
+        return order
+
+    order = Order(lambda: sort(np.empty_like(cells)), sort(cells))
     streams = np.arange(total, dtype=np.uint64)
     return Dealing(
         cells, streams, groups.document_groups, groups.word_groups, order, groups.word_group, groups.owned

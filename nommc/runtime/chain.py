@@ -80,6 +80,8 @@ class Chain:
         for field in kernel.fields:
             if field.kind != "control":
                 self._bind(field.kind, field.args, self._make(field))
+        for dealing in sources.dealings.values():
+            dealing.lighten()
         self.threads_allowed = threads
         self.threads = min(threads, MOST_THREADS, max(d.document_groups for d in sources.dealings.values()))
         each = -(-(self._library.nomm_lane_bytes() + 16 * most_candidates(plan, self.columns)) // LINE) * LINE
@@ -102,6 +104,10 @@ class Chain:
         if field.kind == "array":
             array = allocate(self.sources.shape(*args), field.dtype or "")
             self.sources.fill(array, *args)
+            return array
+        if field.kind == "column":
+            array = allocate((self.sources.positions(args[0]),), field.dtype or "")
+            self.sources.dealings[args[0]].store_in(array, self.columns.leaf(args[1], args[0]))
             return array
         value = getattr(self.sources, field.kind)(*args)
         if field.dtype is None:
@@ -146,7 +152,7 @@ class Chain:
 
     def state(self, name: str) -> np.ndarray:
         variable = self.plan.network.variables[name]
-        values = self.sources.dealings[variable.sequence].restore(self.stored[name]).astype(np.int32)
+        values = self.sources.dealings[variable.sequence].restore(self.stored[name], "int32")
         return self.columns.members_of(name, values) if variable.within else values
 
     def current(self) -> Columns:
@@ -160,6 +166,13 @@ class Chain:
             values = self.columns.slots_of(variable.name, values) if variable.within else values
             self.sources.dealings[variable.sequence].store_in(self.stored[variable.name], values)
         self.recount()
+
+    def room_for_state(self) -> dict[str, np.ndarray]:
+        """Arrays as narrow as can hold a copy of `stored`."""
+        small = {
+            v.name for v in self.plan.network.hidden if not v.within and self.plan.sizes[v.range or ""] <= 128
+        }
+        return {name: np.empty_like(a, np.int8 if name in small else None) for name, a in self.stored.items()}
 
     def go_back(self, stored: Mapping[str, np.ndarray]) -> None:
         """Takes a state in the kernel's own order, as copied from `stored`."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import starmap
 from math import prod
 
 import numpy as np
 
+from nommc.data import ragged
 from nommc.runtime.columns import owners
 from nommc.runtime.geometry import Cells, Geometry
 from nommc.runtime.optimise import Stopped
@@ -15,6 +18,7 @@ LEARNED_RANGE = (1e-5, 1e6)
 """The floor keeps an unused outcome within reach."""
 FIXED_POINT_STEPS = 10
 LARGEST_HISTOGRAM = 1 << 21
+COUNT_BITS = 31
 
 
 @dataclass
@@ -81,9 +85,14 @@ def allowed_mask(geometry: Geometry, documents: np.ndarray) -> np.ndarray:
     return mask
 
 
+def _pairs(index: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return np.asarray(index.astype(np.int64) << COUNT_BITS | count)
+
+
 @dataclass(frozen=True)
 class Histogram:
-    """Positive counts, each with the prior component or sum that smooths it, and the pair's frequency."""
+    """Positive counts, each with the prior component or sum that smooths it, and the pair's frequency. Pairs
+    are distinct and sorted, so sums over them do not depend on how the rows are shared among workers."""
 
     index: np.ndarray
     count: np.ndarray
@@ -93,13 +102,23 @@ class Histogram:
     def of(index: np.ndarray, count: np.ndarray, size: int) -> Histogram:
         index = np.broadcast_to(index, count.shape)
         cap = int(min(int(count.max(initial=0)) + 1, LARGEST_HISTOGRAM // size))
-        if cap < 2:
-            return Histogram(index, count, np.ones(len(count)))
-        times = np.bincount(index * cap + np.where(count < cap, count, 0))
-        times[::cap] = 0
-        pairs, large = np.flatnonzero(times), np.flatnonzero(count >= cap)
-        parts = (pairs // cap, index[large]), (pairs % cap, count[large]), (times[pairs], np.ones(len(large)))
-        return Histogram(*map(np.concatenate, parts))
+        large = np.flatnonzero(count >= cap) if cap > 1 else slice(None)
+        tallies = [np.unique(_pairs(index[large], count[large]), return_counts=True)]
+        if cap > 1:
+            times = np.bincount(index * cap + np.where(count < cap, count, 0))
+            times[::cap] = 0
+            small = np.flatnonzero(times)
+            tallies.append((_pairs(small // cap, small % cap), times[small]))
+        return Histogram._of_tallies(tallies)
+
+    @staticmethod
+    def merged(parts: Iterable[Histogram]) -> Histogram:
+        return Histogram._of_tallies([(_pairs(part.index, part.count), part.times) for part in parts])
+
+    @staticmethod
+    def _of_tallies(tallies: list[tuple[np.ndarray, np.ndarray]]) -> Histogram:
+        pairs, times = ragged.merged(tallies)
+        return Histogram(pairs >> COUNT_BITS, pairs & ((1 << COUNT_BITS) - 1), times.astype(float))
 
     def log_rising(self, values: np.ndarray) -> float:
         from scipy.special import gammaln
@@ -130,12 +149,16 @@ class Evidence:
                 np.ravel_multi_index(geometry.prior_groups(cells), shape[:-1]) if table.groups else 0
             )
 
-        if prior.values.size == 1:
-            self.cells = Histogram.of(np.zeros((), int), counts[counts != 0], 1)
-        else:
-            cells, found = geometry.nonzero(counts, table.counts)
+        def histogram(cells: Cells, found: np.ndarray) -> Histogram:
             component = group_of(cells) * shape[-1] + (cells[table.outcome] if shape[-1] > 1 else 0)
-            self.cells = Histogram.of(component, found, prior.values.size)
+            return Histogram.of(component, found, prior.values.size)
+
+        if prior.values.size == 1:
+            flat = (counts.reshape(-1)[block] for block in ragged.blocks(counts.size or 1))
+            parts = (Histogram.of(np.zeros((), int), part.compress(part != 0), 1) for part in flat)
+            self.cells = Histogram.merged(parts)
+        else:
+            self.cells = Histogram.merged(starmap(histogram, geometry.nonzero_blocks(counts, table.counts)))
         cells, found = geometry.nonzero(totals, table.totals)
         if restriction(geometry) is None:
             self.rows = Histogram.of(group_of(cells), found, prod(shape[:-1]))

@@ -69,7 +69,7 @@ class Driver:
         first = self.sweeps
 
         def work(stopped: Stopped) -> None:
-            backup = {name: np.empty_like(values) for name, values in self.chain.stored.items()}
+            backup = self.chain.room_for_state()
             while self.sweeps < first + count and self._step(backup, stopped):
                 between()
 

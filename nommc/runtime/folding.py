@@ -39,7 +39,9 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | 
     sizes = dict(trained.columns.sizes) | corpus.sizes()
     check_sizes(network, sizes)
     columns = Columns(network, corpus, sizes)
-    facts = replace(trained.plan.facts, longest_document=None, frozen=True, reading=part is not None)
+    facts = replace(
+        trained.plan.facts, longest_document=None, narrow=frozenset(), frozen=True, reading=part is not None
+    )
     plan = make_plan(network, sizes, settings.sampler, facts)
     geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
     check_memory(plan, columns, geometries)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -16,6 +17,7 @@ from nommc.network.sizes import extent
 from nommc.plan.layout import Dim, Layout, Table, set_of
 from nommc.runtime.columns import Columns, find, owners
 
+BLOCK = 1 << 19
 Cells = dict[int, np.ndarray]
 """Indices by axis, in arrays that broadcast."""
 
@@ -77,10 +79,22 @@ class Geometry:
         view = self.unpadded(array, layout)
         return view, self.cells(layout, np.indices(view.shape, sparse=True))
 
-    def nonzero(self, array: np.ndarray, layout: Layout) -> tuple[Cells, np.ndarray]:
-        at = np.flatnonzero(array != 0)
-        items = np.unravel_index(at, array.shape) if layout else ()
-        return self.cells(layout, items), array.ravel()[at]
+    def nonzero(
+        self, array: np.ndarray, layout: Layout, start: int = 0, stop: int | None = None
+    ) -> tuple[Cells, np.ndarray]:
+        """Of the items from `start` to `stop`, counted flat."""
+        flat = array.reshape(-1)[start:stop]
+        at = np.flatnonzero(flat != 0)
+        values, items = flat[at], [at + start]
+        for width in array.shape[:0:-1]:  # Several times as fast as unravel_index.
+            outer = items[0] // width
+            items[:1] = outer, items[0] - outer * width
+        return self.cells(layout, tuple(items) if layout else ()), values
+
+    def nonzero_blocks(self, array: np.ndarray, layout: Layout) -> Iterator[tuple[Cells, np.ndarray]]:
+        """The same in at least one piece, since a whole table's indices would take more room than it does."""
+        for start in range(0, array.size or 1, BLOCK):
+            yield self.nonzero(array, layout, start, start + BLOCK)
 
     def scatter(self, array: np.ndarray, layout: Layout, cells: Cells, values: np.ndarray) -> None:
         """Adds values at those of the distinct cells that the array holds."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import resource
 from contextlib import suppress
@@ -22,6 +23,12 @@ def allocate(shape: tuple[int, ...], dtype: str) -> np.ndarray:
     raw = np.zeros(size + LINE + SLACK, np.uint8)
     start = -raw.ctypes.data % LINE
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def release() -> None:
+    """Hands back what a phase has freed. glibc would keep it, and large arrays cannot reuse it."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def available() -> int:

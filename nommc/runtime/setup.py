@@ -83,7 +83,9 @@ def open_chain(
         if sum(corpus.length(network.sequence_of(edge)) for edge in node.edges) > MOST_POSITIONS:
             raise DataError(f"{node.name} would count more than {MOST_POSITIONS:,} events")
     longest = int(np.sum([columns.lengths(sequence) for sequence in network.sequences], 0).max(initial=0))
-    plan = make_plan(network, sizes, settings.sampler, Facts(longest, *shapes_given(network, priors)))
+    narrow = frozenset(name for name in corpus.labels if sizes[name] < 1 << 16)
+    facts = Facts(longest, *shapes_given(network, priors), narrow=narrow)
+    plan = make_plan(network, sizes, settings.sampler, facts)
     geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
     check_memory(plan, columns, geometries)
     hypers = start_priors(columns, geometries, priors, uneven, notices)

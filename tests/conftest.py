@@ -1,7 +1,12 @@
 import os
+import shlex
+import subprocess
 import tempfile
+from pathlib import Path
 
 from hypothesis import HealthCheck, settings
+
+from nommc.runtime import build
 
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -15,3 +20,16 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="nommc-tests-", ignore_cleanup_errors=True)
         os.environ["NOMMC_CACHE"] = cache.name
         config.add_cleanup(cache.cleanup)
+        precompile_intrinsics(Path(cache.name))
+
+
+def precompile_intrinsics(folder):
+    """Half of a tiny kernel's build is reading immintrin.h. With other flags, gcc reads the header itself."""
+    version = subprocess.run([*build.compiler(), "--version"], capture_output=True, text=True).stdout
+    if "NOMMC_CFLAGS" in os.environ or "Free Software" not in version or build.simd_level() == "none":
+        return
+    header = folder / "intrinsics.h"
+    header.write_text("#if defined(__AVX2__)\n#include <immintrin.h>\n#endif\n")
+    flags = [flag for flag in (*build.FLAGS, *build.SIMD_FLAGS[build.simd_level()]) if flag != "-shared"]
+    subprocess.run([*build.compiler(), *flags, "-c", header], check=True)
+    os.environ["NOMMC_CFLAGS"] = shlex.join(["-include", str(header)])

@@ -14,7 +14,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import corpora, display, evaluation, exporting, lda, processes, regression, sweeps, targets
+from benchmarks import cluster, corpora, display, evaluation, exporting, lda, processes, regression, sweeps, targets
 from benchmarks.around import around
 from benchmarks.curves import curves
 from benchmarks.cycles import cycles
@@ -52,6 +52,8 @@ CASES: dict[str, Callable[[Settings], None]] = {
     "export": exporting.export,
     "imports": display.imports,
     "report": display.report,
+    "cluster": cluster.speed,
+    "cluster-memory": cluster.memory,
     "heldout": evaluation.heldout,
     "inference": evaluation.inference,
     "coherence": evaluation.coherence,

@@ -58,9 +58,9 @@ def _imdb(folder: Path) -> Iterator[Sequence[object]]:
     yield "Unpack and validate the saved corpus", duration(_best(unpack, network, *packed))
 
 
-def write_synthetic(path: Path, tokens: int, listed: bool) -> None:
+def write_synthetic(path: Path, tokens: int, listed: bool, seed: int = 1) -> None:
     """Documents of terms drawn by Zipf's law, as raw text or as lists of tokens."""
-    generator = np.random.default_rng(1)
+    generator = np.random.default_rng(seed)
     terms = np.array([f"t{np.base_repr(rank, 36).lower()}" for rank in range(SYNTHETIC_TERMS)], object)
     weights = 1 / np.arange(1, SYNTHETIC_TERMS + 1)
     pool = terms[generator.choice(SYNTHETIC_TERMS, 5_000_000, p=weights / weights.sum())].tolist()

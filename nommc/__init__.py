@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nommc.errors import BuildError, DataError, Error, ScriptError
+from nommc.errors import BuildError, ClusterError, DataError, Error, ScriptError
 
 if TYPE_CHECKING:
     from nommc import evaluate
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BuildError",
+    "ClusterError",
     "DataError",
     "Error",
     "Fit",

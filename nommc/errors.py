@@ -15,3 +15,7 @@ class DataError(Error):
 
 class BuildError(Error):
     """A kernel could not be compiled or loaded."""
+
+
+class ClusterError(Error):
+    """A cluster could not be reached, or kept losing workers."""

@@ -23,7 +23,6 @@ from nommc.runtime import busy, saving
 from nommc.runtime.atomic import check_writable, write_text
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
-from nommc.runtime.driver import Periodic
 from nommc.runtime.evidence import Snapshot
 from nommc.runtime.left_to_right import PARTICLES, RESAMPLE, Effort
 from nommc.runtime.logistic_normal import SETTLING, LogisticNormal
@@ -95,7 +94,7 @@ class Fit:
     @property
     def notices(self) -> tuple[str, ...]:
         """What was read, removed or not found, and whether threads are left idle here."""
-        return self._run.all_notices() + busy.notices(self._chain, self._run.settings.groups is not None)
+        return self._run.all_notices() + self._run.driver.idle(self._run.settings.groups is not None)
 
     @property
     def trace(self) -> pd.DataFrame:
@@ -117,7 +116,7 @@ class Fit:
         if path is None:
             self._run.driver.run(n, shown)
             return self
-        check_writable(path)
+        self._check_checkpoint(path)
 
         def try_to_save() -> None:
             # Hours of sampling are worth more than one checkpoint, and the disk may have room by the next.
@@ -127,12 +126,15 @@ class Fit:
                 warnings.warn(f"a checkpoint failed, and sampling goes on: {error}", stacklevel=1)
 
         try:
-            self._run.driver.run(n, shown, Periodic(self.checkpoint_every, try_to_save))
+            self._run.driver.run(n, shown, try_to_save, self.checkpoint_every)
         except KeyboardInterrupt:
             self.save(path)
             raise
         self.save(path)
         return self
+
+    def _check_checkpoint(self, path: PathLike) -> None:
+        check_writable(path)
 
     def icm(self, passes: int = 50) -> int:
         """Iterated conditional modes: sets each block to its most probable value, until a pass changes
@@ -274,21 +276,21 @@ class Fit:
             whole_number("thin", thin, 1, MOST_SWEEPS),
         )
         names = titles(topics.Shares(self._chain, var).names, self.names(var))
-        return _frame(average(self._run.driver, once, samples, thin), self.corpus, names)
+        return by_document(average(self._run.driver, once, samples, thin), self.corpus, names)
 
     def transform(self, data: Any, var: str | None = None, sweeps: int = 60, **options: Any) -> pd.DataFrame:
         """`proportions` for new documents. The fit does not change, and no document depends on the others.
         What was not recognised is in the frame's `attrs["notices"]`."""
         corpus = read_new(self._network, self.corpus, data, **options)
         values, names = infer(self._run, corpus, var, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
-        return _frame(values, corpus, titles(names, self.names(var)))
+        return by_document(values, corpus, titles(names, self.names(var)))
 
     def predict(self, data: Any, sweeps: int = 60, **options: Any) -> pd.DataFrame:
         """A regression's response for new documents, from their text alone: its mean, the probability of its
         second value, or the rate of a link to each training document."""
         corpus = read_new(self._network, self.corpus, data, **options)
         values, names = predict(self._run, corpus, whole_number("sweeps", sweeps, 1, MOST_SWEEPS))
-        return _frame(values, corpus, names)
+        return by_document(values, corpus, names)
 
     def heldout(
         self,
@@ -339,7 +341,7 @@ def _named(known: Any, name: str, what: str) -> Any:
     return known[name]
 
 
-def _frame(values: np.ndarray, corpus: Corpus, names: list[Any]) -> pd.DataFrame:
+def by_document(values: np.ndarray, corpus: Corpus, names: list[Any]) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(values, pd.Index(corpus.ids, name="id"), names, copy=False)

@@ -75,8 +75,16 @@ def load(
     progress: bool | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_every: float = 60,
+    client: Any = None,
 ) -> Fit:
-    """Opens a saved fit, compiling its kernel if this machine has not yet."""
+    """Opens a saved fit, compiling its kernel if this machine has not yet. With a Dask client, its further
+    sweeps run on the cluster."""
+    if client is not None:
+        from nommc.cluster import entry
+
+        return entry.load(
+            Model, path, entry.Cluster(client, threads), (progress, checkpoint, checkpoint_every)
+        )
     checkpoint = saving.checkpoint_path(checkpoint, checkpoint_every)
     run = saving.load(path, thread_count(threads))
     return Fit(Model(run.script), run, progress, checkpoint, checkpoint_every)
@@ -181,11 +189,12 @@ class Model:
         sampler: str = "auto",
         checkpoint: PathLike | None = None,
         checkpoint_every: float = 60,
+        client: Any = None,
         **options: Any,
     ) -> Fit:
         """Reads the data and runs the sampler. Capitalised keywords are sizes, like `K=50`; the others, like
         `columns`, `vocabulary` and `formula`, say how to read the data. `start` is a MALLET state, which
-        gives the words, their topics and the priors.
+        gives the words, their topics and the priors. With a Dask client, the sweeps run on its cluster.
 
         A KeyboardInterrupt or a failed save has the fit so far as its attribute `fit`, or None.
         """
@@ -201,12 +210,25 @@ class Model:
             secrets.randbits(32) if seed is None else seed, resolved, check_sampler(sampler), groups, learn
         )
         whole_number("sweeps", sweeps, 0, MOST_SWEEPS)
-        priors, threads = named_priors(self.network, priors), thread_count(threads)
-        checkpoint = saving.checkpoint_path(checkpoint, checkpoint_every)
+        named, count = named_priors(self.network, priors), thread_count(threads)
+
+        def here() -> Fit:
+            path = saving.checkpoint_path(checkpoint, checkpoint_every)
+            run = self._start(self._corpus(data, options), settings, named, count)
+            return Fit(self, run, progress, path, checkpoint_every)
+
+        def on_cluster() -> Fit:
+            from nommc.cluster import entry
+
+            plan = make_plan(self.network, self._stand_ins() | resolved, sampler)
+            job = entry.Job(self.script, plan, data, options, settings, named)
+            return entry.start(
+                self, job, entry.Cluster(client, threads), (progress, checkpoint, checkpoint_every), here
+            )
+
         fit = None
         try:
-            run = self._start(self._corpus(data, options), settings, priors, threads)
-            fit = Fit(self, run, progress, checkpoint, checkpoint_every)
+            fit = here() if client is None else on_cluster()
             if origin:
                 fit.assign(**origin.values(fit.corpus))
             return fit.sweep(sweeps)

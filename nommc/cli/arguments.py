@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from nommc.errors import Error
-from nommc.runtime.atomic import check_writable
+from nommc.runtime.archive import check_writable
+from nommc.runtime.shards import check_folder
 
 MODEL_HELP = "a shipped model's name, or a script's path"
 
@@ -88,11 +89,11 @@ def same_file(one: str, other: str) -> bool:
     return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)
 
 
-def check_output(output: str | None, *inputs: str | None) -> None:
+def check_output(output: str | None, *inputs: str | None, sharded: bool = False) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would destroy an input."""
     if output is None or output == "-":
         return
     for source in filter(None, inputs):
         if same_file(source, output):
             raise UsageError(f"the output {output} is also an input, and would be destroyed")
-    check_writable(output)
+    (check_folder if sharded else check_writable)(output)

@@ -12,6 +12,7 @@ from nommc.cli.evaluating import add_effort, check_outputs, show_table
 from nommc.cli.priors import add_priors, parse_priors, prior_files
 from nommc.cli.reading import add_reading_flags, reading_options, vocabulary
 from nommc.cli.results import table_format, write
+from nommc.cli.scheduler import add_scheduler, connected
 from nommc.cli.terminal import note
 
 
@@ -34,6 +35,7 @@ def declare_choose(parser: Parser) -> None:
     add("--no-learn", action="store_true", help="hold all hyperparameters still")
     add("--formula", help="the design, for the scripts that have one")
     add("--vocabulary", metavar="FILE", help="use the terms of a saved fit, or of a file with one a line")
+    add_scheduler(parser, "spread the fits over this Dask cluster")
     add_effort(parser)
     add_reading_flags(parser)
 
@@ -55,9 +57,10 @@ def choose(args: argparse.Namespace) -> None:
         report=None if args.quiet else _report,
         **{name: getattr(args, name) for name in flags},
     )
-    scores = evaluate.choose(
-        sources[:-1], sources[-1], baselines=args.baselines, **options, **reading, **sizes
-    )
+    with connected(args.scheduler) as client:
+        scores = evaluate.choose(
+            sources[:-1], sources[-1], baselines=args.baselines, client=client, **options, **reading, **sizes
+        )
     if args.output or args.to:
         write(scores, args.output, table_format(args, "csv"))
     if args.output not in (None, "-") or not (args.output or args.to):

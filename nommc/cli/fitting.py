@@ -8,7 +8,6 @@ import os
 import shlex
 import signal
 import zipfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import nommc
@@ -26,7 +25,9 @@ from nommc.cli.arguments import (
 from nommc.cli.priors import add_priors, parse_priors, prior_files
 from nommc.cli.reading import add_reading_flags, reading_options, vocabulary
 from nommc.cli.results import add_term_count, show_topics
+from nommc.cli.scheduler import add_scheduler, connected
 from nommc.cli.terminal import note
+from nommc.runtime import shards
 from nommc.runtime.memory import release
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def declare_fit(parser: Parser) -> None:
     add("--vocabulary", metavar="FILE", help="use the terms of a saved fit, or of a file with one a line")
     add("--threads", type=at_least(1), metavar="N", help="changes the speed, never the result")
     add("--groups", type=at_least(1), metavar="N", help="document and word groups")
+    add_scheduler(parser, "sample on this Dask cluster")
     add_sampler(parser)
     add("--checkpoint", metavar="FIT", help="save here while sampling (default: the output)")
     add("--checkpoint-every", type=at_least(0), metavar="SECONDS", help="default: 60")
@@ -61,6 +63,11 @@ def declare_fit(parser: Parser) -> None:
 
 
 def fit(args: argparse.Namespace) -> None:
+    with connected(args.scheduler) as client:
+        _fit(args, client)
+
+
+def _fit(args: argparse.Namespace, client: Any) -> None:
     sources, sizes = _sort_words(args)
     saved = _fit_to_resume(args) if args.resume is not None else None
     if not sources and not saved:
@@ -70,11 +77,12 @@ def fit(args: argparse.Namespace) -> None:
         raise UsageError("a fit is saved to a file, and cannot go to standard output")
     spare = _spare_for(output, saved)
     checkpoint = args.checkpoint or spare or output
+    sharded = _is_sharded(args, sources, saved)
     for path in dict.fromkeys([output, checkpoint]):
-        check_output(path, *sources, args.start, *prior_files(args.prior), *_word_lists(args))
+        check_output(path, *sources, args.start, *prior_files(args.prior), *_word_lists(args), sharded=sharded)
 
     if saved:
-        chain = nommc.load(saved, threads=args.threads)
+        chain = nommc.load(saved, threads=args.threads, client=client)
         _check_unchanged(chain, args, sources, sizes)
         total = _total_on_resuming(chain, args)
         notices = [
@@ -83,7 +91,13 @@ def fit(args: argparse.Namespace) -> None:
     else:
         model = nommc.compile(sources[0])
         chain = model.fit(
-            sources[1], sweeps=0, progress=False, threads=args.threads, **_settings(args), **sizes
+            sources[1],
+            sweeps=0,
+            progress=False,
+            threads=args.threads,
+            client=client,
+            **_settings(args),
+            **sizes,
         )
         total = DEFAULT_SWEEPS if args.sweeps is None else args.sweeps
         notices = [*chain.notices, *([] if args.seed is not None else [f"The seed is {chain.seed}."])]
@@ -100,8 +114,24 @@ def fit(args: argparse.Namespace) -> None:
     if final := output or checkpoint:
         _save(chain, [final])
     if spare and checkpoint == spare:
-        Path(spare).unlink(missing_ok=True)
+        shards.remove_fit(spare)
     show_topics(chain, args.terms)
+
+
+def _is_sharded(args: argparse.Namespace, sources: list[str], saved: str | None) -> bool:
+    """Whether the tokens stay on a cluster, so that the fit is saved as a folder."""
+    if args.scheduler is None:
+        if saved and shards.is_sharded(saved) and (not args.output or same_file(args.output, saved)):
+            raise UsageError(f"{saved} is in shards: resume it with --scheduler, or name a file with -o")
+        return False
+    from nommc.cluster.reading import partitions
+
+    sharded = shards.is_sharded(saved) if saved else bool(partitions(sources[1], args.format))
+    if sharded and (args.icm or args.icm_passes):
+        raise UsageError(
+            "--icm needs every token on one machine; run it on the saved fit, without --scheduler"
+        )
+    return sharded
 
 
 def _sort_words(args: argparse.Namespace) -> tuple[list[str], dict[str, Any]]:
@@ -146,11 +176,13 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _has_content(path: str | None) -> bool:
-    return path is not None and os.path.isfile(path) and os.path.getsize(path) > 0
+    return path is not None and (
+        shards.is_sharded(path) or (os.path.isfile(path) and os.path.getsize(path) > 0)
+    )
 
 
 def _spare_name(output: str) -> str:
-    stem, suffix = os.path.splitext(output)
+    stem, suffix = os.path.splitext(output.rstrip(os.sep))
     return f"{stem}.unfinished{suffix}"
 
 
@@ -204,6 +236,8 @@ def _sample(chain: Fit, total: int, args: argparse.Namespace, rescue: list[str |
         command = ["nommc", "fit", "--resume", paths[-1]]
         if args.output and args.output != paths[-1]:
             command += ["-o", args.output]
+        if args.scheduler:
+            command += ["--scheduler", args.scheduler]
         note(f"Stopped after sweep {chain.sweeps:,} and saved. To continue: {shlex.join(command)}")
         raise
 

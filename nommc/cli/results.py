@@ -15,9 +15,11 @@ from nommc.analysis.naming import title
 from nommc.analysis.topics import TopTerm, emitting_nodes
 from nommc.cli.arguments import Parser, UsageError, at_least, check_output, given
 from nommc.cli.reading import add_reading_flags, reading_options
+from nommc.cli.scheduler import add_scheduler, connected
 from nommc.cli.terminal import note, one_line, printable, show
 from nommc.data import read_new
 from nommc.export.files import write_table
+from nommc.runtime import shards
 
 if TYPE_CHECKING:
     from nommc.fit import Fit
@@ -59,11 +61,13 @@ def declare_topics(parser: Parser) -> None:
     parser.add_argument("--var", metavar="NAME", help="the observed variable (default: the words)")
     add_term_count(parser)
     add_table_output(parser, "a topic a line")
+    add_scheduler(parser, "open a fit in shards on this Dask cluster")
 
 
 def topics(args: argparse.Namespace) -> None:
     check_output(args.output, args.fit)
-    fit = nommc.load(args.fit)
+    with connected(args.scheduler) as client:
+        fit = nommc.load(args.fit, client=client)
     if args.output or args.to:
         write(fit.top_terms(args.terms, **given(var=args.var)), args.output, table_format(args, "csv"))
     else:
@@ -114,14 +118,29 @@ def declare_infer(parser: Parser) -> None:
     add("--predict", action="store_true", help="predict the response or the links of new documents")
     add("-q", "--quiet", action="store_true", help="print no notices")
     add_table_output(parser, "CSV")
+    add_scheduler(parser, "open a fit in shards on this Dask cluster")
     add_reading_flags(parser, new=True)
 
 
 def infer(args: argparse.Namespace) -> None:
     if args.predict and (args.var or not args.data):
         raise UsageError("--predict needs new documents, and takes no --var")
-    check_output(args.output, args.fit, args.data, args.vocab_file)
-    fit = nommc.load(args.fit)
+    with connected(args.scheduler) as client:
+        if client and args.data is None and shards.is_sharded(args.fit):
+            _infer_in_shards(args, client)
+        else:
+            check_output(args.output, args.fit, args.data, args.vocab_file)
+            _infer(args, nommc.load(args.fit, client=client))
+
+
+def _infer_in_shards(args: argparse.Namespace, client: Any) -> None:
+    if args.output in (None, "-") or args.to not in (None, "parquet"):
+        raise UsageError("the workers write their proportions as Parquet files: name a folder with -o")
+    fit: Any = nommc.load(args.fit, client=client)
+    fit.write_proportions(args.output, **given(var=args.var))
+
+
+def _infer(args: argparse.Namespace, fit: Fit) -> None:
     if args.data is None:
         table = fit.proportions(**given(var=args.var))
     else:

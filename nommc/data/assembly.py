@@ -41,6 +41,8 @@ class Assembly:
     recipe: Recipe
     """Completed here, when training, with the phrases and the designs' levels and knots."""
     new: bool
+    encoded: Mapping[str, Field]
+    """The variables that were read elsewhere."""
 
     def corpus(self, ids: tuple[Any, ...], fixed: Mapping[str, tuple[Any, ...]]) -> Corpus:
         fields = [field for item in binding.items(self.network) for field in self._fields(item)]
@@ -72,7 +74,9 @@ class Assembly:
     def _fields(self, item: Data) -> Iterator[Field]:
         encoder = Encoder(self.table, self.options.decimal, self.options.tokenizer)
         column, variable = self.columns[item.name], self.network.variables.get(item.name)
-        if variable and roles.label_key(self.network, item) is None:
+        if item.name in self.encoded:
+            yield self.encoded[item.name]
+        elif variable and roles.label_key(self.network, item) is None:
             yield encoder.encode_reals(item, column, variable.sequence)
         elif variable:
             yield encoder.encode(item, column, variable.sequence, self.recipe.text.get(item.name))

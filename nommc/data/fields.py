@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from nommc.data.text import TextRules, Tokenizer, split_text
 from nommc.errors import DataError
 from nommc.network.expr import DOCUMENTS, Sequence
 from nommc.network.model import Data
+
+T = TypeVar("T")
 
 _NUMBERS = re.compile(r"[0-9,|\s]+")
 _UNITS_ABOVE_WORDS = {1: "sentences", 2: "paragraphs"}
@@ -54,7 +56,22 @@ class Field:
         return starts
 
     def counts(self) -> np.ndarray:
-        return ragged.tally(self.values, len(self.lexicon.terms))
+        return self.summed(_tally)
+
+    def ask(self, question: Callable[..., T], *arguments: Any) -> list[T]:
+        """The answer of each part of the field, which may lie on a cluster's workers. A part has no terms."""
+        return [question(self, *arguments)]
+
+    def summed(self, question: Callable[[Field, int], np.ndarray]) -> np.ndarray:
+        """A number for each code, added up over the parts."""
+        return np.asarray(sum(self.ask(question, len(self.lexicon.terms))))
+
+    def drop(self, fields: Collection[Field], unwanted: np.ndarray) -> None:
+        keep_positions(fields, self, ragged.look_up(~unwanted, self.values))
+
+    def relabelled(self, numbers: np.ndarray) -> np.ndarray:
+        """The values, with a number for each code."""
+        return ragged.look_up(numbers, self.values)
 
     def keep(self, depth: int, keep: np.ndarray) -> None:
         """Keeps the marked positions of the level `depth`, with all that lies below them."""
@@ -65,6 +82,10 @@ class Field:
             keep = np.repeat(keep, lengths)
         self.values = self.values[keep]
         self.weights = None if self.weights is None else self.weights[keep]
+
+
+def _tally(field: Field, size: int) -> np.ndarray:
+    return ragged.tally(field.values, size)
 
 
 @dataclass(frozen=True)
@@ -227,7 +248,7 @@ def _misaligned(first: Field, second: Field, depth: int, table: Table) -> DataEr
 def drop(fields: Collection[Field], source: Field, unwanted: np.ndarray) -> None:
     """Drops the positions where a field has an unwanted code, so that variables stay aligned."""
     if unwanted.any():
-        keep_positions(fields, source, ragged.look_up(~unwanted, source.values))
+        source.drop(fields, unwanted)
 
 
 def keep_positions(fields: Collection[Field], source: Field, keep: np.ndarray) -> None:

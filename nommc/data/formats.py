@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from nommc.data.frames import arrow_records, from_columns
 from nommc.data.mallet import HEADING
 from nommc.data.messages import blaming, counted, show, some
 from nommc.data.options import ReadOptions
+from nommc.data.partitions import in_reading_order, is_marker, joined, with_folder_columns
 from nommc.data.table import MAIN, Table, collect
 from nommc.errors import DataError
 
@@ -44,6 +46,8 @@ _MALLET_LINE = re.compile(r"([^\s,]++)[\s,]*+([^\s,]*+)[\s,]*+(.*)", re.DOTALL)
 def read_path(file: File, wanted: Set[str], options: ReadOptions, terms: Terms) -> Table:
     inside = members(file)
     if inside is not None:
+        if parts := partitions_among(inside, options.format):
+            return joined(file.name, {name: read_partition(name, f, options) for name, f in parts.items()})
         single = _sole_corpus(file, inside, options.format)
         if single is None:
             return _read_texts(file.name, inside)
@@ -64,6 +68,25 @@ def read_path(file: File, wanted: Set[str], options: ReadOptions, terms: Terms) 
     table = readers[options.format or _SUFFIXES.get(file.suffix) or _recognise(file, wanted)]()
     table.notices += file.notices
     return table
+
+
+def partitions_among(inside: Mapping[str, File], format: str | None) -> dict[str, File]:
+    """The files of a folder in the order that they are read, if they are parts of one table."""
+    files = {name: f for name, f in inside.items() if not is_marker(name) and "readme" not in name.lower()}
+    kinds = {name: _SUFFIXES.get(file.suffix, format) for name, file in files.items()}
+    if format is None and any(file.suffix in _TEXTS for file in files.values()):
+        return {}
+    parts = {name: files[name] for name, kind in kinds.items() if kind and format in (None, kind)}
+    found = {kinds[name] for name in parts}
+    marked = any(is_marker(name) or "=" in os.path.dirname(name) for name in inside)
+    alike = found == {"parquet"} or found <= {"jsonl", "json"}
+    return in_reading_order(parts) if alike and (len(parts) > 1 or marked) else {}
+
+
+def read_partition(name: str, file: File, options: ReadOptions) -> Table:
+    # A copy, so that the file's text does not outlive its table.
+    table = read_path(replace(file, notices=[]), set(), options, Terms(None, None))
+    return with_folder_columns(table, name)
 
 
 def _sole_corpus(folder: File, inside: Mapping[str, File], format: str | None) -> File | None:

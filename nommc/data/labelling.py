@@ -136,7 +136,7 @@ class Labeller:
         """A field's values as numbers of labels, with fresh ids for those that are still unknown."""
         if not self._key(source):
             return source.values
-        numbers = ragged.look_up(self.codes(source), source.values)
+        numbers = source.relabelled(self.codes(source))
         if not self._takes_fresh(source):
             return numbers
         unseen = np.flatnonzero(numbers == UNKNOWN)

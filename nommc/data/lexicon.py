@@ -56,12 +56,15 @@ class Lexicon:
 
     def _adopt(self, other: Lexicon) -> np.ndarray:
         if other not in self._adopted:
-            memos = (self.listed, self.written)
-            packed = b"".join(
-                memos[flag][term] for term, flag in zip(other.terms, other.from_text, strict=True)
-            )
-            self._adopted[other] = np.frombuffer(packed, np.int32)
+            self._adopted[other] = self.codes_of(other.terms, other.from_text)
         return self._adopted[other]
+
+    def codes_of(self, terms: Iterable[Label], from_text: Iterable[int]) -> np.ndarray:
+        """The codes here of another lexicon's terms."""
+        memos = (self.listed, self.written)
+        return np.frombuffer(
+            b"".join(memos[f][term] for term, f in zip(terms, from_text, strict=True)), np.int32
+        )
 
     def compact(self, cell: Any, depth: int = 3) -> Any:
         """A cell of a stream, with its long lists coded. Anything else is left to be judged later."""

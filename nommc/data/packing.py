@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,22 @@ def unpack(network: Network, header: Mapping[str, Any], arrays: Mapping[str, np.
     return corpus
 
 
+def unpack_outline(network: Network, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Corpus:
+    """The same for a corpus that was packed without the values below its documents, however many they are."""
+    keys = {sequence: f"offsets.{'.'.join(sequence)}" for sequence in network.sequences if len(sequence) > 1}
+    below = [name for name, v in network.variables.items() if v.observed and len(v.sequence) > 1]
+    with blaming(_DAMAGED):
+        hollow = {key: np.zeros(len(header["ids"]) * (len(s) == 2) + 1, np.int64) for s, key in keys.items()}
+        hollow |= {f"values.{name}": np.zeros(0, np.int32) for name in below}
+        corpus = unpack(network, header, {**arrays, **hollow})
+        values = {name: column for name, column in corpus.values.items() if name not in below}
+        corpus = replace(
+            corpus, offsets={sequence: arrays[key] for sequence, key in keys.items()}, values=values
+        )
+        _check_sequences(corpus, np.iinfo(np.int64).max)
+    return corpus
+
+
 def _listed(values: Any) -> tuple[Any, ...]:
     _require(isinstance(values, list), f"expected a list, and found {show(values)}")
     return tuple(values)
@@ -102,9 +119,7 @@ def validate(network: Network, corpus: Corpus, *, new: bool = False) -> None:
         _require(
             set(corpus.offsets) == set(network.sequences) - {("m",)}, "its sequences are not the model's"
         )
-        for sequence in sorted(corpus.offsets, key=len):
-            name = f"the offsets of {', '.join(sequence)}"
-            _check_offsets(name, corpus.offsets[sequence], (np.int64,), corpus.length(sequence[:-1]))
+        _check_sequences(corpus)
         for item in network.data.values():
             if item.name in network.variables:
                 _check_variable(network, corpus, item)
@@ -154,10 +169,18 @@ def _check_array(name: str, array: Any, types: tuple[type, ...], length: int | N
     _require(length in (None, len(array)), f"{name} must have {length} entries, not {len(array)}")
 
 
-def _check_offsets(name: str, offsets: np.ndarray, types: tuple[type, ...], parents: int) -> None:
+def _check_sequences(corpus: Corpus, most: int | None = None) -> None:
+    for sequence in sorted(corpus.offsets, key=len):
+        name = f"the offsets of {', '.join(sequence)}"
+        _check_offsets(name, corpus.offsets[sequence], (np.int64,), corpus.length(sequence[:-1]), most)
+
+
+def _check_offsets(
+    name: str, offsets: np.ndarray, types: tuple[type, ...], parents: int, most: int | None = None
+) -> None:
     _check_array(name, offsets, types, parents + 1)
     _require(offsets[0] == 0 and (offsets[:-1] <= offsets[1:]).all(), f"{name} must rise from 0")
-    _require(offsets[-1] <= limits.TOKENS, f"{name} pass the limit of {limits.TOKENS:,}")
+    _require(offsets[-1] <= (most or limits.TOKENS), f"{name} pass the limit of {limits.TOKENS:,}")
 
 
 def _check_indices(name: str, indices: np.ndarray, size: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -22,16 +22,19 @@ def _spans(field: Field) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield field.values[group[0] : group[-1]], ragged.owners(group)
 
 
-def find_phrases(field: Field, usable: np.ndarray, most: int) -> tuple[str, ...]:
-    """The most frequent pairs of usable neighbours that have a high normalised mutual information."""
-    size, counts = len(usable), field.counts()
+def _pairs(field: Field, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = [np.zeros(0, np.int64)]
-    usable = usable & (counts >= MIN_COUNT)
     for codes, run in _spans(field):
         left, right = codes[:-1], codes[1:]
         paired = usable[left] & usable[right] & (run[:-1] == run[1:]) & (left != right)
-        keys.append(left[paired].astype(np.int64) * size + right[paired])
-    pairs, together = np.unique(np.concatenate(keys), return_counts=True)
+        keys.append(left[paired].astype(np.int64) * len(usable) + right[paired])
+    return np.unique(np.concatenate(keys), return_counts=True)
+
+
+def find_phrases(field: Field, usable: np.ndarray, most: int) -> tuple[str, ...]:
+    """The most frequent pairs of usable neighbours that have a high normalised mutual information."""
+    size, counts = len(usable), field.counts()
+    pairs, together = ragged.merged(field.ask(_pairs, usable & (counts >= MIN_COUNT)))
     first, second = np.divmod(pairs, max(size, 1))
     share = together / max(len(field.values), 1)
     # log(p(a, b) / p(a) p(b)) / -log p(a, b): 0 for independent words, 1 for inseparable ones.
@@ -49,7 +52,10 @@ def join_phrases(field: Field, phrases: Collection[str]) -> None:
         return int.from_bytes(field.lexicon.written[term], sys.byteorder)
 
     wanted = {tuple(map(code, words)): code("_".join(words)) for p in phrases if len(words := p.split()) > 1}
-    joined, size = code(JOINED), len(field.lexicon.terms)
+    field.ask(_join, wanted, code(JOINED), len(field.lexicon.terms))
+
+
+def _join(field: Field, wanted: Mapping[tuple[int, ...], int], joined: int, size: int) -> None:
     openings = np.array([words[0] * size + words[1] for words in wanted], np.int64)
     lengths = sorted({len(words) for words in wanted}, reverse=True)
     for codes, run in _spans(field):

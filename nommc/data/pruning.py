@@ -55,14 +55,18 @@ def pruned(field: Field, counts: np.ndarray, gone: np.ndarray, options: ReadOpti
     return found
 
 
+def _document_counts(field: Field, size: int) -> np.ndarray:
+    frequency = np.zeros(size, np.int64)
+    for group in ragged.runs(field.starts()):
+        pairs = np.sort(ragged.owners(group) * size + field.values[group[0] : group[-1]])
+        np.add.at(frequency, pairs[np.diff(pairs, prepend=-1) != 0] % size, 1)
+    return frequency
+
+
 def _by_documents(field: Field, options: ReadOptions) -> Iterator[tuple[str, np.ndarray]]:
     if options.min_df is None and options.max_df is None:
         return
-    starts, size = field.starts(), len(field.lexicon.terms)
-    frequency = np.zeros(size, np.int64)
-    for group in ragged.runs(starts):
-        pairs = np.sort(ragged.owners(group) * size + field.values[group[0] : group[-1]])
-        np.add.at(frequency, pairs[np.diff(pairs, prepend=-1) != 0] % size, 1)
+    starts, frequency = field.starts(), field.summed(_document_counts)
     for name, word, beyond in (("min_df", "few", np.less), ("max_df", "many", np.greater)):
         if (bound := getattr(options, name)) is not None:
             measure = frequency if isinstance(bound, int) else frequency / (len(starts) - 1)

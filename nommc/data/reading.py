@@ -20,9 +20,10 @@ from nommc.data.mallet import Reworded
 from nommc.data.messages import blaming, show
 from nommc.data.options import ReadOptions, read_options
 from nommc.data.packing import validate
+from nommc.data.partitions import Request, Scattered
 from nommc.data.recipe import Recipe
 from nommc.data.selection import Part
-from nommc.data.splitting import check_splittable, split_documents
+from nommc.data.splitting import check_splittable, repeat_rows, split_documents
 from nommc.data.table import MAIN, Table, fold
 from nommc.data.text import TextRules, text_rules, word_list
 from nommc.data.vocabulary import fixed_labels
@@ -173,6 +174,8 @@ class _Reading:
         if isinstance(data, Reworded):
             others = None if data.data is None else self._table(data.data, named)
             table = data.of(others, given.get(main.name, main.column))
+        elif isinstance(data, Scattered):
+            table = data.table(Request(self.network, self.options, self.recipe, given, id_column or binding.ID))
         else:
             table = self._table(data, named)
         if not len(table):
@@ -184,8 +187,8 @@ class _Reading:
         if not self.new:
             self.recipe.columns = {name: column for name, column in bound.items() if column}
             self.recipe.id_column = id_column
-        table = self._split(table, bound)
-        assembly = Assembly(self.network, table, bound, self.options, self.recipe, self.new)
+        table, encoded = self._split(table, bound, data), data.fields if isinstance(data, Scattered) else {}
+        assembly = Assembly(self.network, table, bound, self.options, self.recipe, self.new, encoded)
         return assembly.corpus(tuple(table.ids or ()), self.fixed)
 
     def _table(self, data: Any, named: set[str]) -> Table:
@@ -211,10 +214,12 @@ class _Reading:
         terms = Terms(file, names if key in self.recipe.given else None, required=names is not None)
         return read_path(on_disk(data, options.encoding), set(map(fold, named)), options, terms)
 
-    def _split(self, table: Table, bound: Mapping[str, str | None]) -> Table:
+    def _split(self, table: Table, bound: Mapping[str, str | None], data: Any) -> Table:
         unit, main = self.recipe.split, binding.primary(self.network)
         if unit is None or unit == "none":
             return table
         check_splittable(self.network, main, unit)
+        if isinstance(data, Scattered):
+            return repeat_rows(table, data.pieces(), unit)
         rules = self.recipe.text.get(main.name, TextRules())
         return split_documents(table, bound[main.name] or MAIN, unit, rules, self.options.tokenizer)

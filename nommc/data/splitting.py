@@ -51,21 +51,29 @@ def check_splittable(network: Network, words: Data, unit: str | int) -> None:
 
 
 def split_documents(table: Table, column: str, unit: str | int, rules: TextRules, tokenizer: Any) -> Table:
-    """A row for each part, with the id `document#number`. An empty document is one empty part."""
+    parts, pieces = cut_documents(table, column, unit, rules, tokenizer)
+    table = repeat_rows(table, pieces, unit)
+    return replace(table, columns=table.columns | {column: parts})
+
+
+def cut_documents(
+    table: Table, column: str, unit: str | int, rules: TextRules, tokenizer: Any
+) -> tuple[list[Any], list[int]]:
+    """All the parts, and how many each document has. An empty document is one empty part."""
     cut = _by_tokens(unit, rules, tokenizer) if isinstance(unit, int) else _by_text(unit)
-    parts: list[Any] = []
-    rows: list[int] = []
-    ids: list[str] = []
-    for row, found in enumerate(table.each(column, cut)):
-        for number, part in enumerate(found or [None], 1):
-            parts.append(part)
-            rows.append(row)
-            ids.append(f"{(table.ids or range(len(table)))[row]}#{number}")
+    each = [found or [None] for found in table.each(column, cut)]
+    return [part for found in each for part in found], list(map(len, each))
+
+
+def repeat_rows(table: Table, pieces: list[int], unit: str | int) -> Table:
+    """A row for each part, with the id `document#number`."""
+    names = table.ids or range(len(table))
+    rows = [row for row, count in enumerate(pieces) for _ in range(count)]
+    ids = tuple(f"{names[row]}#{number + 1}" for row, count in enumerate(pieces) for number in range(count))
     columns: dict[str, Sequence[Any]] = {name: Repeated(cells, rows) for name, cells in table.columns.items()}
     size = f"parts of up to {unit} tokens" if isinstance(unit, int) else unit
-    table.notices.append(f"Split {counted(len(table), 'document')} into {len(parts):,} {size}.")
-    places = Repeated(table.places or range(len(table)), rows)
-    return replace(table, columns=columns | {column: parts}, ids=tuple(ids), places=places)
+    table.notices.append(f"Split {counted(len(table), 'document')} into {len(rows):,} {size}.")
+    return replace(table, columns=columns, ids=ids, places=Repeated(table.places or range(len(table)), rows))
 
 
 def _by_text(unit: str) -> Callable[[Any], list[Any]]:

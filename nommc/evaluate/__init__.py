@@ -1,5 +1,6 @@
 """Measures of fitted models, each derived from the fit's script."""
 
+from nommc.evaluate.chaining import chains
 from nommc.evaluate.choosing import choose, summarise
 from nommc.evaluate.comparing import align, distances, rhat, scaling, variation_of_information
 from nommc.evaluate.metadata import feature_ranks, rank_features, similarity
@@ -17,6 +18,7 @@ __all__ = [
     "baselines",
     "boost",
     "by_idf",
+    "chains",
     "choose",
     "coherence",
     "completion",

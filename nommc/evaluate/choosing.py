@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,6 +44,12 @@ class Candidate:
         return {name: self.options[name] for name in names if name in self.options}
 
 
+@dataclass(frozen=True)
+class Corpora:
+    train: Corpus
+    test: Corpus
+
+
 def choose(
     scripts: Any,
     data: Any,
@@ -55,6 +62,7 @@ def choose(
     resample: int = RESAMPLE,
     baselines: bool = False,
     report: Callable[[dict[str, Any]], None] | None = None,
+    client: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Fits each script at each size with each seed, and gives a row of scores for each fit.
@@ -63,27 +71,55 @@ def choose(
     with "model" and arguments of its own. A size may be a list, as in `K=[10, 20]`. Sizes, `formula`,
     `columns` and `priors` go to the scripts that have a use for them; other options are those of `fit`. All
     fits of a split share one vocabulary. `seeds` is a list, or how many. `report` is called with each row as
-    it is made.
+    it is made. With a Dask client, each fit is a task.
     """
     effort, candidates = Effort(particles, resample), _candidates(scripts, options)
-    seeds = list(seeds) if isinstance(seeds, Iterable) else list(range(1, count_of("seeds", seeds) + 1))
-    if not seeds:
-        raise ScriptError("give at least one seed")
+    seeds = seed_list(seeds)
+
+    def jobs() -> Iterator[tuple[Callable[[Corpora], list[dict[str, Any]]], Corpora]]:
+        for fold, (train, held) in enumerate(parts(data, test, folds, split_seed)):
+            for candidate, corpora in _read(candidates, train, held):
+                # Dask runs a task on each of a worker's threads.
+                settings: dict[str, Any] = {"progress": False} | ({} if client is None else {"threads": 1})
+                settings |= candidate.given(set(candidate.options) - READING)
+                for sizes, seed in product(candidate.grid, seeds):
+                    about = {"model": candidate.label, "sizes": _spelt(sizes), "fold": fold, "seed": seed}
+                    own = settings | sizes | {"seed": seed}
+                    yield partial(_scores, candidate.model, own, effort, about, baselines), corpora
+
+    if client is None:
+        scored: Iterator[list[dict[str, Any]]] = (score(corpora) for score, corpora in jobs())
+    else:
+        from nommc.cluster.tasks import results
+
+        scored = results(client, jobs())
     rows = []
-    for fold, (train, held) in enumerate(parts(data, test, folds, split_seed)):
-        for candidate, corpus, new in _read(candidates, train, held):
-            settings: dict[str, Any] = {"progress": False} | candidate.given(set(candidate.options) - READING)
-            for sizes, seed in product(candidate.grid, seeds):
-                start = time.perf_counter()
-                fit = candidate.model.fit(corpus, seed=seed, **dict[str, Any](settings, **sizes))
-                spent = time.perf_counter() - start
-                about = {"model": candidate.label, "sizes": _spelt(sizes), "fold": fold, "seed": seed}
-                for row in _rows(fit, new, effort, about, spent, baselines):
-                    rows.append(row)
-                    if report:
-                        report(row)
+    for row in chain.from_iterable(scored):
+        rows.append(row)
+        if report:
+            report(row)
     frame = table(rows).drop_duplicates(["model", "sizes", "fold", "seed"], ignore_index=True)
     return frame.astype({"seed": "Int64"})
+
+
+def seed_list(seeds: int | Iterable[int]) -> list[int]:
+    listed = list(seeds) if isinstance(seeds, Iterable) else list(range(1, count_of("seeds", seeds) + 1))
+    if not listed:
+        raise ScriptError("give at least one seed")
+    return listed
+
+
+def _scores(
+    model: Model,
+    options: Mapping[str, Any],
+    effort: Effort,
+    about: dict[str, Any],
+    baselines: bool,
+    corpora: Corpora,
+) -> list[dict[str, Any]]:
+    start = time.perf_counter()
+    fit = model.fit(corpora.train, **options)
+    return list(_rows(fit, corpora.test, effort, about, time.perf_counter() - start, baselines))
 
 
 def _spelt(sizes: Mapping[str, int]) -> str:
@@ -96,16 +132,16 @@ def _candidates(scripts: Any, shared: Mapping[str, Any]) -> list[Candidate]:
         raise ScriptError("choose takes seeds for the fits and split_seed for the split, not seed")
     if not isinstance(scripts, Mapping):
         listed = list(scripts) if isinstance(scripts, list | tuple) else [scripts]
-        compiled = [_compiled(script) for script in listed]
-        names = [model.name for model in compiled]
+        models = [compiled(script) for script in listed]
+        names = [model.name for model in models]
         scripts = {
             n + f" ({at + 1})" * (names.count(n) > 1): m
-            for at, (n, m) in enumerate(zip(names, compiled, strict=True))
+            for at, (n, m) in enumerate(zip(names, models, strict=True))
         }
     candidates, used = [], set[str]()
     for label, script in scripts.items():
         own = dict(script) if isinstance(script, Mapping) else {"model": script}
-        model = _compiled(own.pop("model", label))
+        model = compiled(own.pop("model", label))
         marginal(model.network, words_of(model.network, None).name)
         options = _usable(model, shared)
         used |= _names(options)
@@ -121,7 +157,7 @@ def _candidates(scripts: Any, shared: Mapping[str, Any]) -> list[Candidate]:
     return candidates
 
 
-def _compiled(script: Any) -> Model:
+def compiled(script: Any) -> Model:
     return script if isinstance(script, Model) else compile(script)
 
 
@@ -141,17 +177,18 @@ def _usable(model: Model, options: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _read(candidates: list[Candidate], train: Any, held: Any) -> list[tuple[Candidate, Corpus, Corpus]]:
-    found: list[tuple[Candidate, Corpus, Corpus]] = []
+def _read(candidates: list[Candidate], train: Any, held: Any) -> list[tuple[Candidate, Corpora]]:
+    found: list[tuple[Candidate, Corpora]] = []
     tokens = set()
     for candidate in candidates:
         network, options = candidate.model.network, candidate.given(READING)
         words = words_of(network, None)
         if found and network.data[words.name].kind == "words" and options.get("vocabulary") is None:
-            options["vocabulary"] = found[0][1]
+            options["vocabulary"] = found[0][1].train
         corpus = read_corpus(network, train, **options)
-        found.append((candidate, corpus, read_new(network, corpus, held, **candidate.given(READING_NEW))))
-        tokens.add(found[-1][2].length(words.sequence))
+        new = read_new(network, corpus, held, **candidate.given(READING_NEW))
+        found.append((candidate, Corpora(corpus, new)))
+        tokens.add(new.length(words.sequence))
     if len(tokens) > 1 or not all(tokens):
         raise DataError(f"the scripts must score the same test tokens, and some; they have {sorted(tokens)}")
     return found

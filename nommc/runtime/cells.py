@@ -113,9 +113,10 @@ def deal(
     wanted: int | None,
     threads: int = 1,
 ) -> Dealing:
-    words = words_of(plan, columns, sequence)
-    groups = choose_groups(plan, geometries, columns, sequence, words, wanted)
-    return sort_cells(groups, columns.lengths(sequence), words, threads)
+    groups = choose_groups(
+        plan, geometries, columns, sequence, frequencies_of(plan, columns, sequence), wanted
+    )
+    return sort_cells(groups, columns.lengths(sequence), words_of(plan, columns, sequence), threads)
 
 
 def words_of(plan: Plan, columns: Columns, sequence: Sequence) -> np.ndarray | None:
@@ -124,19 +125,28 @@ def words_of(plan: Plan, columns: Columns, sequence: Sequence) -> np.ndarray | N
     return None if key is None else np.ascontiguousarray(columns.of(key, sequence), np.int32)
 
 
+def frequencies_of(plan: Plan, columns: Columns, sequence: Sequence) -> np.ndarray:
+    key, words = plan.keys[sequence], words_of(plan, columns, sequence)
+    frequencies = np.zeros(0 if key is None else extent(plan.network, key, columns.sizes), np.int64)
+    if words is not None:
+        routine(HEADER).call("count_words", words, len(words), frequencies)
+    return frequencies
+
+
 def choose_groups(
     plan: Plan,
     geometries: Mapping[str, Geometry],
     columns: Columns,
     sequence: Sequence,
-    words: np.ndarray | None,
+    frequencies: np.ndarray,
     wanted: int | None,
 ) -> Groups:
-    native, lengths, key = routine(HEADER), columns.lengths(sequence), plan.keys[sequence]
-    size = 0 if key is None else extent(plan.network, key, columns.sizes)
-    frequencies, links = np.zeros(size, np.int64), plan.linked(sequence)
-    if words is not None:
-        native.call("count_words", words, len(words), frequencies)
+    native, lengths, links, size = (
+        routine(HEADER),
+        columns.lengths(sequence),
+        plan.linked(sequence),
+        len(frequencies),
+    )
     colour = _colour(*columns.neighbourhoods(links)) if links else np.zeros(len(lengths), np.int32)
     document_group, word_group = np.zeros(len(lengths), np.int32), np.zeros(size or 1, np.int32)
     tied = shared_tables(plan, sequence)

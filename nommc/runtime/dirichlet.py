@@ -163,7 +163,8 @@ class Evidence:
         if restriction(geometry) is None:
             self.rows = Histogram.of(group_of(cells), found, prod(shape[:-1]))
         else:
-            rows, outcomes = allowed(geometry, cells[table.document_axis or 0])
+            self.documents = cells[table.document_axis or 0]
+            rows, outcomes = allowed(geometry, self.documents)
             self.incidence = rows, np.broadcast_to(group_of(cells), found.shape)[rows] * shape[-1] + outcomes
             self.rows = Histogram(np.arange(len(found)), found, np.ones(len(found)))
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nommc.runtime import busy
 from nommc.runtime.chain import Chain
 from nommc.runtime.evidence import Snapshot, draw_regressions
 from nommc.runtime.optimise import Abandoned, Stopped
@@ -64,9 +65,15 @@ class Driver:
     sweeps: int = 0
     trace: list[tuple[int, float]] = field(default_factory=list)
 
-    def run(self, count: int, progress: bool | None, between: Callable[[], None] = lambda: None) -> None:
-        """`between` is called after each whole sweep."""
-        first = self.sweeps
+    def run(
+        self,
+        count: int,
+        progress: bool | None,
+        checkpoint: Callable[[], None] = lambda: None,
+        seconds: float = 60,
+    ) -> None:
+        """`checkpoint` is called after a whole sweep, every so many seconds."""
+        first, between = self.sweeps, Periodic(seconds, checkpoint)
 
         def work(stopped: Stopped) -> None:
             backup = self.chain.room_for_state()
@@ -76,6 +83,14 @@ class Driver:
         with progress_bar(count, progress) as show:
             interruptibly(self.chain, work, lambda: show(self.sweeps - first, self.trace))
             show(count, self.trace)
+
+    def idle(self, chosen: bool) -> tuple[str, ...]:
+        return busy.notices(self.chain, chosen)
+
+    def take_stock(self, number: int, snapshot: Snapshot, stopped: Stopped) -> None:
+        if self.learn and number >= FIRST_LEARNING:
+            snapshot.learn(stopped)
+        self.trace.append((number, snapshot.log_joint()))
 
     def _step(self, backup: dict[str, np.ndarray], stopped: Stopped) -> bool:
         """One sweep with all that follows it, or none of it."""
@@ -90,10 +105,7 @@ class Driver:
             if self.learn and number >= FIRST_LEARNING:
                 draw_regressions(chain, stopped)
             if number % INTERVAL == 0:
-                snapshot = Snapshot(chain)
-                if self.learn and number >= FIRST_LEARNING:
-                    snapshot.learn(stopped)
-                self.trace.append((number, snapshot.log_joint()))
+                self.take_stock(number, Snapshot(chain), stopped)
         except BaseException as failure:
             for name, hyper in chain.sources.hypers.items():
                 hyper.restore(parameters[name])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,9 @@ from nommc.runtime.optimise import Stopped
 from nommc.runtime.priors import nodes_of
 from nommc.runtime.regression import Regression
 
+Choices = tuple[np.ndarray, np.ndarray]
+"""The distinct weights of a set's members, rising, and how often a member of each weight is drawn."""
+
 
 def evidence_of(chain: Chain, table: str) -> Evidence:
     geometry, prior = chain.sources.geometries[table], chain.sources.dirichlet(table)
@@ -30,13 +34,31 @@ def draw_regressions(chain: Chain, stopped: Stopped) -> None:
         prior.draw(counts, chain.random(2 * number + 1), stopped)
 
 
-class Snapshot:
-    """Valid until the chain moves."""
+def choices_of(chain: Chain, node: Node) -> Choices:
+    members = chain.columns.corpus.sets[node.name]
+    times = np.zeros(len(members.weights), np.int64)
+    for edge in node.edges:
+        sequence = chain.plan.network.sequence_of(edge)
+        at = members.offsets[chain.column(sequence, DOCUMENT)] + chain.stored[edge.output]
+        if edge.when:
+            at = at[chain.sources.dealings[sequence].store(chain.current().active(edge))]
+        times += np.bincount(at, minlength=len(times))
+    weights, numbers = np.unique(members.weights[times > 0], return_inverse=True)
+    return weights, np.bincount(numbers, times[times > 0])
 
-    def __init__(self, chain: Chain) -> None:
+
+class Snapshot:
+    """Valid until the chain moves. A cluster gives the evidence and choices that its workers have counted."""
+
+    def __init__(
+        self,
+        chain: Chain,
+        evidence: Mapping[str, Evidence] | None = None,
+        choices: Mapping[str, Choices] | None = None,
+    ) -> None:
         self.chain, self.network, sources = chain, chain.plan.network, chain.sources
-        self.shares = cache(chain.shares)
-        self.evidence = {
+        self.shares, self.choices = cache(chain.shares), choices or {}
+        self.evidence = evidence or {
             name: evidence_of(chain, name)
             for name, geometry in sources.geometries.items()
             if geometry.table.kind == "multinomial" and not self.network.is_explicit(name)
@@ -68,7 +90,10 @@ class Snapshot:
             return hyper.log_likelihood(self.shares(node.over or ""))
         if isinstance(hyper, Normal):
             return hyper.log_likelihood(*(chain.array(node.name, role) for role in NORMAL_SUMS))
-        return self._empirical(node) if node.kind == "empirical" else self._given(node)
+        if node.kind == "empirical":
+            return self._empirical(node)
+        weights, times = self.choices.get(node.name) or choices_of(chain, node)
+        return float((times * np.log(weights)).sum())
 
     def _empirical(self, node: Node) -> float:
         geometry, shares = self.chain.sources.geometries[node.name], self.chain.shares(node.over or "")
@@ -76,14 +101,3 @@ class Snapshot:
         cells, draws = geometry.nonzero(self.chain.array(node.name, "counts"), geometry.table.counts)
         with np.errstate(divide="ignore"):
             return float((draws * np.log(shares[cells[0], cells[1]])).sum())
-
-    def _given(self, node: Node) -> float:
-        chain, members = self.chain, self.chain.columns.corpus.sets[node.name]
-        logs, total = np.log(members.weights), 0.0
-        for edge in node.edges:
-            sequence = self.network.sequence_of(edge)
-            at = members.offsets[chain.column(sequence, DOCUMENT)] + chain.stored[edge.output]
-            if edge.when:
-                at = at[chain.sources.dealings[sequence].store(chain.current().active(edge))]
-            total += float(logs[at].sum())
-        return total

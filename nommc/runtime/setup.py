@@ -16,7 +16,7 @@ from nommc.network.expr import Sequence
 from nommc.network.model import Network
 from nommc.network.sizes import check_sizes, resolve_sizes
 from nommc.plan.layout import Facts
-from nommc.plan.planner import make_plan
+from nommc.plan.planner import Plan, make_plan
 from nommc.runtime.cells import MOST_GROUPS, deal, one_cell
 from nommc.runtime.chain import Chain, check_memory
 from nommc.runtime.columns import Columns
@@ -70,6 +70,24 @@ def open_chain(
     groups: Mapping[Sequence, int] | None = None,
 ) -> Chain:
     """The chain has no state yet. `groups` are a saved fit's, which outlast any change in the defaults."""
+    for node in network.nodes.values():
+        if sum(corpus.length(network.sequence_of(edge)) for edge in node.edges) > MOST_POSITIONS:
+            raise DataError(f"{node.name} would count more than {MOST_POSITIONS:,} events")
+    plan, columns, uneven = plan_for(network, corpus, settings, priors)
+    geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
+    check_memory(plan, columns, geometries)
+    hypers = start_priors(columns, geometries, priors, uneven, notices)
+    dealings = {sequence: one_cell(corpus.length(sequence)) for sequence in network.sequences}
+    for sequence in plan.keys:
+        count = group_count(settings, groups, sequence)
+        dealings[sequence] = deal(plan, geometries, columns, sequence, count, thread_count(threads))
+    return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
+
+
+def plan_for(
+    network: Network, corpus: Corpus, settings: Settings, priors: Mapping[str, Any]
+) -> tuple[Plan, Columns, dict[str, np.ndarray]]:
+    """With the corpus at its sizes, and the outcomes of each row for a range like `G[x] = per(20)`."""
     sizes = resolve_sizes(network, settings.sizes) | corpus.sizes()
     uneven = {
         name: outcome_counts(network, corpus, *r.per)
@@ -79,21 +97,15 @@ def open_chain(
     sizes |= {name: int(counts.max(initial=1)) for name, counts in uneven.items()}
     check_sizes(network, sizes)
     columns = Columns(network, corpus, sizes)
-    for node in network.nodes.values():
-        if sum(corpus.length(network.sequence_of(edge)) for edge in node.edges) > MOST_POSITIONS:
-            raise DataError(f"{node.name} would count more than {MOST_POSITIONS:,} events")
     longest = int(np.sum([columns.lengths(sequence) for sequence in network.sequences], 0).max(initial=0))
     narrow = frozenset(name for name in corpus.labels if sizes[name] < 1 << 16)
     facts = Facts(longest, *shapes_given(network, priors), narrow=narrow)
     plan = make_plan(network, sizes, settings.sampler, facts)
-    geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
-    check_memory(plan, columns, geometries)
-    hypers = start_priors(columns, geometries, priors, uneven, notices)
-    dealings = {sequence: one_cell(corpus.length(sequence)) for sequence in network.sequences}
-    for sequence in plan.keys:
-        count = whole_number("groups", groups[sequence], 1, MOST_GROUPS) if groups else settings.groups
-        dealings[sequence] = deal(plan, geometries, columns, sequence, count, thread_count(threads))
-    return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
+    return plan, columns, uneven
+
+
+def group_count(settings: Settings, saved: Mapping[Sequence, int] | None, sequence: Sequence) -> int | None:
+    return whole_number("groups", saved[sequence], 1, MOST_GROUPS) if saved else settings.groups
 
 
 def outcome_counts(network: Network, corpus: Corpus, owner: str, per: int) -> np.ndarray:

@@ -14,9 +14,21 @@ import numpy as np
 
 import nommc
 from benchmarks import corpora
-from benchmarks.harness import SEED, Columns, Settings, duration, fresh, megabytes, peak_memory, print_table, seconds, verdict
+from benchmarks.harness import (
+    SEED,
+    Columns,
+    Settings,
+    duration,
+    fresh,
+    megabytes,
+    peak_memory,
+    print_table,
+    seconds,
+    verdict,
+)
 from benchmarks.reading import write_synthetic
 from nommc.plan.layout import padded
+from nommc.plan.sparse import FEWEST_VALUES, LISTED_SHARE
 
 TOPICS, WARM_SWEEPS, TIMED_SWEEPS, REPEATS = 100, 50, 50, 3
 LEAST_SPEED = 0.7
@@ -29,14 +41,24 @@ def local_cluster(workers: int) -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
+    # Even without a dashboard a scheduler answers HTTP, by default on a port that another may have.
+    quiet = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=workers, scheduler_kwargs=quiet, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
 def predicted_bytes(workers: int, groups: int, counts: np.ndarray) -> int:
     """The manual's model of what LDA's workers send in a sweep, given its counts by term and topic."""
     terms, width = len(counts), padded(counts.shape[1])
-    table = terms * width // 8 + np.count_nonzero(counts) + np.count_nonzero(counts > 127)
+    listed = (np.count_nonzero(counts, 1) <= LISTED_SHARE * counts.shape[1]) & (
+        counts.shape[1] >= FEWEST_VALUES
+    )
+    plain, lists = counts[~listed], counts[listed]
+    table = terms * width // 8 + np.count_nonzero(plain) + np.count_nonzero(plain > 127)
+    table += 5 * len(lists) + 3 * np.count_nonzero(lists) + np.count_nonzero(lists > 31)
     return int(workers * (table + 8 * groups * width) + 2 * (workers - 1) * groups * width)
 
 

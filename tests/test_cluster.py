@@ -112,7 +112,9 @@ def test_word_rows_move_while_the_kernel_holds_them_as_lists(client):
 
 
 def test_workers_without_a_group_are_mentioned(client):
-    assert "1 of the cluster's 2 threads" in LDA.fit(FRAME, client=client, K=5, groups=1, sweeps=0).notices[-1]
+    assert (
+        "1 of the cluster's 2 threads" in LDA.fit(FRAME, client=client, K=5, groups=1, sweeps=0).notices[-1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -265,9 +267,10 @@ def test_workers_free_a_fit_that_is_dropped(client, parts):
     wait_until(lambda: not any(own & each for each in client.run(held).values()), 30)
 
 
-def test_the_bytes_of_a_sweep_follow_the_cost_model(client):
+@pytest.mark.parametrize("topics", [5, 1000])
+def test_the_bytes_of_a_sweep_follow_the_cost_model(topics, client):
     data = LDA.simulate(K=5, V=2000, documents=300, length=100, seed=1).data
-    fit = LDA.fit(data, sweeps=11, client=client, **options("lda"))
+    fit = LDA.fit(data, sweeps=11, client=client, K=topics, **SETTINGS)
     assert fit._run.driver.bytes_a_sweep == pytest.approx(predicted_bytes(2, 4, word_counts(fit)), rel=0.05)
 
 
@@ -308,7 +311,7 @@ def test_the_commands_fit_resume_and_infer_in_shards(client, parts, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scheduler.json").write_text(json.dumps({"address": client.scheduler.address}))
     for line in (
-        f"fit lda {parts / 'jsonl'} K=5 --seed 9 --groups 4 --sweeps 1 -o run --scheduler scheduler.json",
+        f"fit lda {parts / 'jsonl'} K=5 --seed 9 --groups 4 --sweeps 1 -o run --scheduler scheduler.json --workers 2",
         f"fit lda {parts / 'jsonl'} K=5 --seed 3 --groups 4 --sweeps 12 -o run --scheduler scheduler.json",
         f"fit --resume run --sweeps 35 --scheduler {client.scheduler.address}",
         "infer run -o shares --scheduler scheduler.json",

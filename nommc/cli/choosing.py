@@ -57,7 +57,7 @@ def choose(args: argparse.Namespace) -> None:
         report=None if args.quiet else _report,
         **{name: getattr(args, name) for name in flags},
     )
-    with connected(args.scheduler) as client:
+    with connected(args) as client:
         scores = evaluate.choose(
             sources[:-1], sources[-1], baselines=args.baselines, client=client, **options, **reading, **sizes
         )

@@ -63,7 +63,7 @@ def declare_fit(parser: Parser) -> None:
 
 
 def fit(args: argparse.Namespace) -> None:
-    with connected(args.scheduler) as client:
+    with connected(args) as client:
         _fit(args, client)
 
 
@@ -79,7 +79,9 @@ def _fit(args: argparse.Namespace, client: Any) -> None:
     checkpoint = args.checkpoint or spare or output
     sharded = _is_sharded(args, sources, saved)
     for path in dict.fromkeys([output, checkpoint]):
-        check_output(path, *sources, args.start, *prior_files(args.prior), *_word_lists(args), sharded=sharded)
+        check_output(
+            path, *sources, args.start, *prior_files(args.prior), *_word_lists(args), sharded=sharded
+        )
 
     if saved:
         chain = nommc.load(saved, threads=args.threads, client=client)

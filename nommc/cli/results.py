@@ -66,7 +66,7 @@ def declare_topics(parser: Parser) -> None:
 
 def topics(args: argparse.Namespace) -> None:
     check_output(args.output, args.fit)
-    with connected(args.scheduler) as client:
+    with connected(args) as client:
         fit = nommc.load(args.fit, client=client)
     if args.output or args.to:
         write(fit.top_terms(args.terms, **given(var=args.var)), args.output, table_format(args, "csv"))
@@ -125,7 +125,7 @@ def declare_infer(parser: Parser) -> None:
 def infer(args: argparse.Namespace) -> None:
     if args.predict and (args.var or not args.data):
         raise UsageError("--predict needs new documents, and takes no --var")
-    with connected(args.scheduler) as client:
+    with connected(args) as client:
         if client and args.data is None and shards.is_sharded(args.fit):
             _infer_in_shards(args, client)
         else:

@@ -6,7 +6,6 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -115,10 +114,11 @@ class ClusterDriver(Driver, ABC):
         groups = max(each.document_groups for each in self.whole.groups.values())
         if self._threads <= groups:
             return ()
+        better = min(GROUPS_A_THREAD * self._threads, MOST_GROUPS)
         return (
-            f"With {groups} group{'s' * (groups > 1)}, at most {groups} of the cluster's {self._threads} threads "
-            f"can work at once. A new fit with groups={min(GROUPS_A_THREAD * self._threads, MOST_GROUPS)} may be "
-            "faster; it is another chain with the same posterior.",
+            f"With {groups} group{'s' * (groups > 1)}, at most {groups} of the cluster's {self._threads} "
+            f"threads can work at once. A new fit with groups={better} may be faster; it is another chain "
+            "with the same posterior.",
         )
 
     def set_mark(self) -> None:
@@ -165,6 +165,8 @@ class ClusterDriver(Driver, ABC):
         """The workers, once they have done that many sweeps in all or have been stopped."""
         if self.spread is None:
             self.go_back()
+            if stopped():
+                raise Abandoned
             self.spread = self.open(stopped)
         spread = self.spread
         while self.sweeps < target and not stopped():

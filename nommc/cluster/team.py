@@ -117,6 +117,7 @@ class Team:
     def __init__(self, client: Any, addresses: list[str], threads: int | None) -> None:
         self.client, self.addresses, self.size = client, addresses, len(addresses)
         self.name = f"nommc-{secrets.token_hex(8)}"
+        self._present = set(addresses)
         self._leases = self._wait(self._lease)
         self._call(_join, [(addresses, threads)] * self.size)
         self._call(_serve, [(None, ())] * self.size)
@@ -129,12 +130,17 @@ class Team:
         return self._call(_serve, [(work, each) for each in arguments])
 
     def close(self) -> None:
-        with suppress(Lost, ClusterError):
+        with suppress(Lost, ClusterError, OSError):
+            check_client(self.client)
+            self._present = set(self.client.nthreads())
             self._call(_leave, [()] * self.size)
         self._leases = []
 
-    def _lease(self, rank: int) -> Awaitable[Any]:
-        return self.client.scatter({f"{self.name}-{rank}": 0}, workers=[self.addresses[rank]], direct=False)  # type: ignore[no-any-return]
+    async def _lease(self, rank: int) -> Any:
+        try:
+            return await self.client.scatter({f"{self.name}-{rank}": 0}, [self.addresses[rank]], direct=False)
+        except KeyError:
+            raise Lost(f"the worker {self.addresses[rank]} has left the cluster") from None
 
     def _call(self, function: Callable[..., Any], arguments: Sequence[Sequence[Any]]) -> list[Any]:
         async def call(rank: int) -> _Reply:
@@ -155,15 +161,22 @@ class Team:
 
     def _wait(self, call: Callable[[int], Awaitable[T]]) -> list[T]:
         async def everyone() -> list[T]:
-            calls = [asyncio.ensure_future(call(rank)) for rank in range(self.size)]
+            calls = [
+                asyncio.ensure_future(call(rank))
+                for rank, at in enumerate(self.addresses)
+                if at in self._present
+            ]
             try:
-                while True:
-                    done, pending = await asyncio.wait(calls, timeout=POLL_SECONDS)
+                while calls:
+                    done, pending = await asyncio.wait(
+                        calls, timeout=POLL_SECONDS, return_when="FIRST_EXCEPTION"
+                    )
                     results = [each.result() for each in calls if each in done]
                     if not pending:
                         return results
-                    if gone := set(self.addresses) - set(await self.client.nthreads()):
+                    if gone := self._present - set(await self.client.nthreads()):
                         raise Lost(f"the worker {min(gone)} has left the cluster")
+                return []
             finally:
                 for each in calls:
                     each.cancel()

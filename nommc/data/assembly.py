@@ -75,6 +75,8 @@ class Assembly:
         encoder = Encoder(self.table, self.options.decimal, self.options.tokenizer)
         column, variable = self.columns[item.name], self.network.variables.get(item.name)
         if item.name in self.encoded:
+            if self.encoded[item.name].column != column:
+                raise DataError(f"the files differ in which column could be {item.name}; name it in columns")
             yield self.encoded[item.name]
         elif variable and roles.label_key(self.network, item) is None:
             yield encoder.encode_reals(item, column, variable.sequence)

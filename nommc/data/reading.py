@@ -175,7 +175,9 @@ class _Reading:
             others = None if data.data is None else self._table(data.data, named)
             table = data.of(others, given.get(main.name, main.column))
         elif isinstance(data, Scattered):
-            table = data.table(Request(self.network, self.options, self.recipe, given, id_column or binding.ID))
+            table = data.table(
+                Request(self.network, self.options, self.recipe, given, id_column or binding.ID)
+            )
         else:
             table = self._table(data, named)
         if not len(table):

@@ -19,7 +19,7 @@ from nommc.analysis.sampled import Schedule, sample
 from nommc.data import Corpus, read_new
 from nommc.errors import ScriptError
 from nommc.plan.report import explain
-from nommc.runtime import busy, saving
+from nommc.runtime import busy, saving, shards
 from nommc.runtime.atomic import check_writable, write_text
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.dmr import Dmr
@@ -134,7 +134,7 @@ class Fit:
         return self
 
     def _check_checkpoint(self, path: PathLike) -> None:
-        check_writable(path)
+        shards.check_target(path)
 
     def icm(self, passes: int = 50) -> int:
         """Iterated conditional modes: sets each block to its most probable value, until a pass changes

@@ -311,7 +311,7 @@ def test_the_commands_fit_resume_and_infer_in_shards(client, parts, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scheduler.json").write_text(json.dumps({"address": client.scheduler.address}))
     for line in (
-        f"fit lda {parts / 'jsonl'} K=5 --seed 9 --groups 4 --sweeps 1 -o run --scheduler scheduler.json --workers 2",
+        f"fit lda {parts / 'jsonl'} K=5 --sweeps 1 -o run --scheduler scheduler.json --workers 2",
         f"fit lda {parts / 'jsonl'} K=5 --seed 3 --groups 4 --sweeps 12 -o run --scheduler scheduler.json",
         f"fit --resume run --sweeps 35 --scheduler {client.scheduler.address}",
         "infer run -o shares --scheduler scheduler.json",
@@ -321,7 +321,28 @@ def test_the_commands_fit_resume_and_infer_in_shards(client, parts, tmp_path, mo
     assert sorted(os.listdir()) == ["run", "scheduler.json", "shares"]
     assert_same(nommc.load("run"), here("lda"))
     assert np.array_equal(pd.read_parquet("shares").drop(columns="id"), here("lda").proportions())
-    assert main(["fit", "--resume", "run"]) == 2 and "--scheduler" in capsys.readouterr().err
+    assert main(["fit", "--resume", "run", "--sweeps", "40"]) == main(["name", "run", "0=First"]) == 0
+    again = nommc.load("run", client=client)
+    assert again.names() == {0: "First"} and again.proportions().columns[0] == "0 First"
+    assert_same(again, here("lda", 40))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--scheduler", "127.0.0.1"], "missing port"),
+        (["--scheduler", ""], "is empty"),
+        (["--workers", "2"], "needs --scheduler"),
+    ],
+)
+def test_a_mistaken_scheduler_is_named(flags, message, capsys):
+    assert main(["fit", "lda", "corpus", *flags]) and message in capsys.readouterr().err
+
+
+def test_any_fit_may_replace_one_in_shards(saved, tmp_path):
+    path = shutil.copytree(saved, tmp_path / "run")
+    fit = nommc.compile("gaussian_lda").fit({"values": [[0.5, 1.5], [2.0]]}, K=2, sweeps=1, checkpoint=path)
+    assert np.array_equal(nommc.load(path).state("z"), fit.state("z")) and len(os.listdir(path)) == 2
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "int32"])

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from nommc.errors import Error
-from nommc.runtime.archive import check_writable
-from nommc.runtime.shards import check_folder
+from nommc.runtime.shards import check_target
 
 MODEL_HELP = "a shipped model's name, or a script's path"
 
@@ -96,4 +95,4 @@ def check_output(output: str | None, *inputs: str | None, sharded: bool = False)
     for source in filter(None, inputs):
         if same_file(source, output):
             raise UsageError(f"the output {output} is also an input, and would be destroyed")
-    (check_folder if sharded else check_writable)(output)
+    check_target(output, sharded)

@@ -123,8 +123,6 @@ def _fit(args: argparse.Namespace, client: Any) -> None:
 def _is_sharded(args: argparse.Namespace, sources: list[str], saved: str | None) -> bool:
     """Whether the tokens stay on a cluster, so that the fit is saved as a folder."""
     if args.scheduler is None:
-        if saved and shards.is_sharded(saved) and (not args.output or same_file(args.output, saved)):
-            raise UsageError(f"{saved} is in shards: resume it with --scheduler, or name a file with -o")
         return False
     from nommc.cluster.reading import partitions
 

@@ -45,6 +45,7 @@ def _client(address: str) -> Any:
         raise UsageError("--scheduler is empty; give an address such as tcp://host:8786")
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError:
         raise ClusterError("--scheduler needs Dask. In nommc's folder, run: pip install '.[dask]'") from None
     is_file, deadline = os.path.isfile(address) or address.endswith(".json"), time.monotonic() + FILE_SECONDS
@@ -53,6 +54,9 @@ def _client(address: str) -> Any:
             raise ClusterError(f"no scheduler has written {address} in {FILE_SECONDS} seconds")
         time.sleep(0.1)
     try:
-        return Client(**{"scheduler_file" if is_file else "address": address}, set_as_default=False)
+        if is_file:
+            return Client(scheduler_file=address, set_as_default=False)
+        resolve_address(address)  # a client that fails on this takes a minute to be rid of
+        return Client(address, set_as_default=False)
     except (OSError, ValueError, KeyError) as error:
         raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from None

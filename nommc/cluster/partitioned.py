@@ -195,11 +195,9 @@ class ShardedDriver(ClusterDriver):
             except BaseException:
                 shards.discard(folder, names)
                 raise
-            header, arrays = self.describe(run)
-            archive.write(folder / shards.OUTLINE, header | {"shards": names}, arrays)
+            shards.publish(folder, *self.describe(run), names)
             self.origin = Origin(lambda team: _shards_in(folder, names, team, network, corpus))
             self.set_mark()
-            shards.remove(folder, but=names)
 
         self.ask(write)
 
@@ -247,6 +245,7 @@ def load(path: saving.PathLike, cluster: Cluster) -> Run:
     def attempt() -> Run:
         saved, names, team = Saved(header, arrays), shards.names_in(header), cluster.gather_team()
         network, corpus = saved.network, saved.outline()
+        check_splits(plan_for(network, corpus, saved.settings, saved.shapes)[0])
         origin = Origin(
             lambda team: _shards_in(folder, names, team, network, corpus), possible=saved.possible
         )

@@ -85,7 +85,10 @@ def unpack_outline(network: Network, header: Mapping[str, Any], arrays: Mapping[
     below = [name for name, v in network.variables.items() if v.observed and len(v.sequence) > 1]
     with blaming(_DAMAGED):
         hollow = {key: np.zeros(len(header["ids"]) * (len(s) == 2) + 1, np.int64) for s, key in keys.items()}
-        hollow |= {f"values.{name}": np.zeros(0, np.int32) for name in below}
+        hollow |= {
+            f"values.{name}": np.zeros(0, np.int32 if network.variables[name].range else float)
+            for name in below
+        }
         corpus = unpack(network, header, {**arrays, **hollow})
         values = {name: column for name, column in corpus.values.items() if name not in below}
         corpus = replace(

@@ -17,9 +17,11 @@ from nommc.data.packing import unpack_outline
 from nommc.errors import DataError, ScriptError
 from nommc.network.check import read_network
 from nommc.network.expr import Sequence
+from nommc.network.model import Variable
 from nommc.runtime import archive, shards
 from nommc.runtime.chain import Chain
 from nommc.runtime.driver import Driver
+from nommc.runtime.pieces import Piece
 from nommc.runtime.priors import Hyper, set_parameters
 from nommc.runtime.regressed import Regressed
 from nommc.runtime.setup import Settings, open_chain, whole_number
@@ -64,7 +66,7 @@ def checkpoint_path(path: PathLike | None, seconds: object, sharded: bool = Fals
         return None
     if not (isinstance(seconds, Real) and float(seconds) >= 0):
         raise ScriptError(f"checkpoint_every must be a number of seconds, not {seconds!r:.40}")
-    (shards.check_folder if sharded else archive.check_writable)(os.path.expanduser(path))
+    shards.check_target(path, sharded)
     return os.path.expanduser(path)
 
 
@@ -99,7 +101,23 @@ def contents(run: Run) -> Contents:
 
 
 def save(run: Run, path: PathLike) -> None:
-    archive.write(os.path.expanduser(path), *contents(run))
+    header, arrays = contents(run)
+    if not shards.is_sharded(path):
+        archive.write(os.path.expanduser(path), header, arrays)
+        return
+    columns, folder, names = run.driver.chain.columns, shards.make_folder(path), shards.new_names(1)
+    documents = np.arange(len(columns.corpus.ids))
+    pieces = [
+        Piece(name, documents, columns.lengths(v.sequence), arrays.pop(_key(v)))
+        for name, v in columns.network.variables.items()
+        if shards.in_shards(v)
+    ]
+    shards.write(folder / names[0], pieces)
+    shards.publish(folder, header, arrays, names)
+
+
+def _key(variable: Variable) -> str:
+    return f"corpus/values.{variable.name}" if variable.observed else f"state/{variable.name}"
 
 
 def load(path: PathLike, threads: int | None) -> Run:
@@ -144,9 +162,7 @@ class Saved:
     def add_values(self, values: Mapping[str, np.ndarray]) -> None:
         """Completes an outline."""
         for name, flat in values.items():
-            self.arrays[
-                f"corpus/values.{name}" if self.network.variables[name].observed else f"state/{name}"
-            ] = flat
+            self.arrays[_key(self.network.variables[name])] = flat
 
     def restore_priors(self, hypers: Mapping[str, Hyper]) -> None:
         for name, hyper in hypers.items():

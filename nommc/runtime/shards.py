@@ -17,7 +17,7 @@ import numpy as np
 
 from nommc.data import Corpus
 from nommc.errors import DataError
-from nommc.network.model import Network
+from nommc.network.model import Network, Variable
 from nommc.runtime import archive
 from nommc.runtime.atomic import WriteError
 from nommc.runtime.chain import BYTES_A_VALUE
@@ -28,6 +28,11 @@ from nommc.runtime.pieces import Piece, assemble
 OUTLINE = "outline.npz"
 _SHARD = re.compile(r"shard-[0-9a-f]{8}-[0-9]{5}\.npz")
 _PARTS = ("documents", "lengths", "values")
+
+
+def in_shards(variable: Variable) -> bool:
+    """Whether it is an integer below the documents. All else is in the outline."""
+    return len(variable.sequence) > 1 and variable.range is not None
 
 
 def is_sharded(path: str | os.PathLike[str]) -> bool:
@@ -52,17 +57,24 @@ def make_folder(path: str | os.PathLike[str], own: re.Pattern[str] = _SHARD) -> 
     return folder
 
 
-def check_folder(path: str | os.PathLike[str]) -> None:
-    """Raises now what `make_folder` would raise later."""
-    if os.path.exists(os.path.expanduser(path)):
+def check_target(path: str | os.PathLike[str], sharded: bool = False) -> None:
+    """Raises now what a save would raise later. Any fit may take the place of one in shards."""
+    path = os.path.expanduser(path)
+    if is_sharded(path) or (sharded and os.path.exists(path)):
         make_folder(path)
     else:
-        archive.check_writable(Path(os.path.expanduser(path)))
+        archive.check_writable(Path(path) if sharded else path)
 
 
 def new_names(count: int) -> list[str]:
     mark = secrets.token_hex(4)
     return [f"shard-{mark}-{number:05}.npz" for number in range(count)]
+
+
+def publish(folder: Path, header: dict[str, Any], arrays: Mapping[str, np.ndarray], names: list[str]) -> None:
+    """Makes the shards that have just been written the folder's fit."""
+    archive.write(folder / OUTLINE, header | {"shards": names}, arrays)
+    remove(folder, but=names)
 
 
 def names_in(header: Mapping[str, Any]) -> list[str]:
@@ -121,9 +133,7 @@ def read(path: Path) -> list[Piece]:
 def whole(folder: Path, names: list[str], network: Network, outline: Corpus) -> dict[str, np.ndarray]:
     """The values of every variable below the documents."""
     columns = Columns(network, outline, {})
-    lengths = {
-        name: columns.lengths(v.sequence) for name, v in network.variables.items() if len(v.sequence) > 1
-    }
+    lengths = {name: columns.lengths(v.sequence) for name, v in network.variables.items() if in_shards(v)}
     positions = sum(float(each.sum()) for each in lengths.values())
     require({"the tokens": BYTES_A_VALUE * positions}, "Open the fit on a cluster.")
     pieces, documents = (

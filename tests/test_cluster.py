@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager
 from functools import cache
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +53,8 @@ FRAME = corpus()
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster(2) as client:
+    # A busy machine may restart a killed worker later than Dask waits by default.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}), local_cluster(2) as client:
         yield client
 
 
@@ -218,7 +220,7 @@ def a_worker_dies(client, sweep):
     client.run(doom, workers=[min(client.nthreads())])
     with pytest.warns(RuntimeWarning, match="goes back") as caught:
         yield caught
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 @pytest.mark.parametrize("partitioned", [False, True])

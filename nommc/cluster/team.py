@@ -149,6 +149,8 @@ class Team:
                 replies = await self.client.run(
                     function, self.name, rank, *arguments[rank], workers=[address]
                 )
+            except OSError as error:
+                raise Lost(f"the worker {address} did not answer") from error
             except ImportError as error:
                 raise ClusterError(f"the worker {address} needs this version of nommc: {error}") from None
             return replies[address]  # type: ignore[no-any-return]

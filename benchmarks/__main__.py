@@ -14,7 +14,18 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import cluster, corpora, display, evaluation, exporting, lda, processes, regression, sweeps, targets
+from benchmarks import (
+    cluster,
+    corpora,
+    display,
+    evaluation,
+    exporting,
+    lda,
+    processes,
+    regression,
+    sweeps,
+    targets,
+)
 from benchmarks.around import around
 from benchmarks.curves import curves
 from benchmarks.cycles import cycles

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from nommc.errors import Error
-from nommc.runtime.shards import check_target
 
 MODEL_HELP = "a shipped model's name, or a script's path"
 
@@ -95,4 +94,6 @@ def check_output(output: str | None, *inputs: str | None, sharded: bool = False)
     for source in filter(None, inputs):
         if same_file(source, output):
             raise UsageError(f"the output {output} is also an input, and would be destroyed")
+    from nommc.runtime.shards import check_target  # not needed for help, which must come at once
+
     check_target(output, sharded)

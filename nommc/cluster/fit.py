@@ -64,6 +64,7 @@ class ShardedFit(Fit):
 
     _run: Any = property(_needs_tokens)
     _chain: Any = property(_needs_tokens)
+    _repr_html_: Any = None
 
     sweeps, target, seed, trace = map(_from_summary, ("sweeps", "target", "seed", "trace"))
     notices, names, hyper, coefficients = map(_from_summary, ("notices", "names", "hyper", "coefficients"))

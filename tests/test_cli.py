@@ -82,7 +82,13 @@ def test_every_argument_of_fit_has_a_flag(capsys):
     names = {p.name for p in parameters if p.kind is not p.VAR_KEYWORD} | {
         f.name for f in fields(ReadOptions)
     }
-    renamed = {"columns": "column", "priors": "prior", "learn": "no-learn", "progress": "quiet"}
+    renamed = {
+        "client": "scheduler",
+        "columns": "column",
+        "priors": "prior",
+        "learn": "no-learn",
+        "progress": "quiet",
+    }
     assert {"--" + renamed.get(n, n).replace("_", "-") for n in names - {"data", "tokenizer"}} <= flags
 
 

@@ -16,7 +16,7 @@ int add_rows(uint8_t *table, int size, int64_t width, const int64_t *rows, int64
 /* end */
 
 #define ALWAYS static inline __attribute__((always_inline))
-enum { RUN = 64 };
+enum { RUN = 64, AHEAD = 10 }; /* a group's rows are scattered, and this many are fetched ahead */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "workers trade bytes in little-endian order");
 
 ALWAYS uint32_t item_at(const uint8_t *items, const int size, int64_t at) {
@@ -65,8 +65,8 @@ int64_t pack_rows(uint8_t *table, int size, int64_t width, const int64_t *rows, 
   uint8_t *end = bytes;
   for (int64_t at = 0; at < count; at++) {
     uint8_t *row = table + rows[at] * width * size;
-    for (int64_t line = 0; at + 4 < count && line < width * size; line += 64)
-      __builtin_prefetch(table + rows[at + 4] * width * size + line);
+    for (int64_t line = 0; at + AHEAD < count && line < width * size; line += 64)
+      __builtin_prefetch(table + rows[at + AHEAD] * width * size + line);
     end = size == 2 ? pack_row(row, 2, width, clear, end) : pack_row(row, 4, width, clear, end);
   }
   return end - bytes;
@@ -77,8 +77,8 @@ int add_rows(uint8_t *table, int size, int64_t width, const int64_t *rows, int64
   int overflowed = 0;
   for (int64_t at = 0; at < count; at++) {
     uint8_t *row = table + rows[at] * width * size;
-    for (int64_t line = 0; at + 4 < count && line < width * size; line += 64)
-      __builtin_prefetch(table + rows[at + 4] * width * size + line, 1);
+    for (int64_t line = 0; at + AHEAD < count && line < width * size; line += 64)
+      __builtin_prefetch(table + rows[at + AHEAD] * width * size + line, 1);
     for (int64_t first = 0; first < width; first += RUN) {
       uint64_t mask = 0;
       for (int bit = 0; bit < RUN && first + bit < width; bit += 8) mask |= (uint64_t)*bytes++ << bit;

@@ -29,8 +29,7 @@ from nommc.runtime.driver import Driver
 from nommc.runtime.memory import release
 from nommc.runtime.priors import named_priors
 from nommc.runtime.saving import MOST_SWEEPS, PathLike, Run
-from nommc.runtime.setup import Settings, open_chain, thread_count, whole_number
-from nommc.runtime.start import first_state
+from nommc.runtime.setup import Settings, open_chain, start_chain, thread_count, whole_number
 from nommc.syntax import limits
 from nommc.syntax.diagnostics import hint, printable
 
@@ -254,9 +253,7 @@ class Model:
         notices = list(corpus.notices)
         chain = open_chain(self.network, corpus, settings, priors, threads, notices)
         release()
-        sources = chain.sources
-        state = first_state(chain.columns, sources.geometries, sources.hypers, chain.seed, None, threads)
-        chain.assign({name: state.pop(name).astype(stored.dtype) for name, stored in chain.stored.items()})
+        start_chain(chain)
         return Run(self.script, settings, Driver(chain, settings.learn), notices=tuple(notices))
 
     def _corpus(self, data: Any, options: dict[str, Any]) -> Corpus:

@@ -29,9 +29,10 @@ from nommc.runtime.chain import Chain, check_memory
 from nommc.runtime.columns import Columns
 from nommc.runtime.dirichlet import Dirichlet
 from nommc.runtime.geometry import Geometry
+from nommc.runtime.memory import release
 from nommc.runtime.pieces import Piece, assemble
+from nommc.runtime.setup import start_chain
 from nommc.runtime.sources import Sources
-from nommc.runtime.start import first_state
 
 
 @dataclass(frozen=True)
@@ -129,19 +130,11 @@ def start(member: Member, given: Assignment, fresh: bool, possible: bool) -> Non
         corpus = replace(
             given.corpus, values={**given.corpus.values, **{name: values(name) for name in below}}
         )
+        release()
         chain = _chain(plan, replace(outline, corpus=corpus), given, member.mesh, member.threads)
+        release()
         if fresh:
-            sources = chain.sources
-            chain.assign(
-                first_state(
-                    chain.columns,
-                    sources.geometries,
-                    sources.hypers,
-                    chain.seed,
-                    given.documents,
-                    member.threads,
-                )
-            )
+            start_chain(chain, given.documents)
         else:
             saving.assign(
                 chain, {variable.name: values(variable.name) for variable in network.hidden}, possible

@@ -23,6 +23,7 @@ from nommc.runtime.columns import Columns
 from nommc.runtime.geometry import Geometry
 from nommc.runtime.priors import shapes_given, start_priors
 from nommc.runtime.sources import Sources
+from nommc.runtime.start import first_state
 
 MOST_POSITIONS = (1 << 31) - 1
 """Counts are 32-bit."""
@@ -82,6 +83,13 @@ def open_chain(
         count = group_count(settings, groups, sequence)
         dealings[sequence] = deal(plan, geometries, columns, sequence, count, thread_count(threads))
     return Chain(plan, Sources(columns, geometries, dealings, hypers), settings.seed, thread_count(threads))
+
+
+def start_chain(chain: Chain, numbers: np.ndarray | None = None) -> None:
+    """Gives it its first state. For a part of a corpus, `numbers` are its documents' in the whole."""
+    sources, threads = chain.sources, chain.threads_allowed
+    state = first_state(chain.columns, sources.geometries, sources.hypers, chain.seed, numbers, threads)
+    chain.assign({name: state.pop(name).astype(stored.dtype) for name, stored in chain.stored.items()})
 
 
 def plan_for(

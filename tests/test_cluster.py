@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import dask
+import distributed  # noqa: F401  (its defaults must be there before one is overridden)
 import numpy as np
 import pandas as pd
 import pytest

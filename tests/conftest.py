@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,6 +13,9 @@ settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of interruption would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

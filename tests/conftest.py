@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from nommc.runtime import build
@@ -16,6 +17,11 @@ settings.load_profile("repeatable")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests of interruption would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def learning_from_toys(monkeypatch):
+    monkeypatch.setattr("nommc.runtime.dirichlet.FEWEST_DRAWS", 0)
 
 
 def pytest_configure(config):

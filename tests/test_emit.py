@@ -352,8 +352,9 @@ def test_some_documents_start_and_are_sorted_as_they_are_in_the_whole_corpus():
     kept = np.flatnonzero(np.isin(whole.corpus.ancestors(words), some))
     state = first_state(part, sources.geometries, sources.hypers, 7, some)
     assert state["z"].tolist() == chain.state("z")[kept].tolist()
-    groups = cells.choose_groups(chain.plan, sources.geometries, whole, words, whole.corpus.values["w"], 3)
+    frequencies = cells.frequencies_of(chain.plan, whole, words)
+    groups = cells.choose_groups(chain.plan, sources.geometries, whole, words, frequencies, 3)
     groups = replace(groups, document_group=groups.document_group[some], colour=groups.colour[some])
-    order = sources.dealings[words].order
+    order = sources.dealings[words].order.positions()
     dealt = cells.sort_cells(groups, part.lengths(words), part.corpus.values["w"])
-    assert kept[dealt.order].tolist() == order[np.isin(order, kept)].tolist()
+    assert kept[dealt.order.positions()].tolist() == order[np.isin(order, kept)].tolist()

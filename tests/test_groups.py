@@ -69,4 +69,5 @@ def test_a_large_corpus_whose_order_is_not_held_has_the_same_chain(name, monkeyp
 def test_words_are_counted_rightly_around_the_limit_of_narrow_columns(terms):
     words = [f"w{number}" for number in range(terms)]
     fit = nommc.compile("lda").fit([words[::2], words[1::2]], K=3, sweeps=1, seed=1)
-    assert sum(row.count for row in fit.top_terms(terms, frame=False) if row.term == fit.labels("w")[-1]) == 1
+    last = fit.labels("w")[-1]
+    assert sum(row.count for row in fit.top_terms(terms, frame=False) if row.term == last) == 1

@@ -72,6 +72,7 @@ def test_a_logistic_response_gets_its_planted_coefficients():
     np.testing.assert_allclose(fit.hyper("rho")["coefficients"], [2.0, -1.5, 0.3], atol=0.3)
 
 
+@pytest.mark.usefixtures("learning_from_toys")
 def test_learning_starts_at_sweep_twenty_and_repeats_every_tenth():
     fit, changes = nommc.compile("lda").fit(["cat dog cat", "dog fish"], K=3, sweeps=0, seed=1), []
     for _ in range(45):
@@ -81,6 +82,15 @@ def test_learning_starts_at_sweep_twenty_and_repeats_every_tenth():
     assert changes == [20, 30, 40] and list(fit.trace["sweep"]) == [10, 20, 30, 40]
 
 
+def test_a_toy_corpus_keeps_its_priors_and_so_its_topics():
+    texts = ["cats chase mice", "mice eat cheese", "banks lend money", "banks keep money"]
+    toy, larger = (nommc.compile("lda").fit(texts * times, K=2, sweeps=200, seed=1) for times in (1, 9))
+    assert toy.hyper("beta") == 0.01 != larger.hyper("beta")
+    topics = toy.proportions().to_numpy().argmax(1)
+    assert topics[0] == topics[1] != topics[2] == topics[3]
+
+
+@pytest.mark.usefixtures("learning_from_toys")
 def test_seeds_and_learn_false_hold_priors_still():
     model, texts = nommc.compile("lda"), ["cat dog cat", "dog fish"]
     held = model.fit(texts, K=3, sweeps=30, learn=False)

@@ -22,6 +22,7 @@ SIZES = {"K": 3, "X": 2, "Y": 3, "C": 2}
 DOCUMENTS = 40
 SWEEPS = 45
 """Past three learning steps."""
+pytestmark = pytest.mark.usefixtures("learning_from_toys")
 every_model = pytest.mark.parametrize("name", SCRIPTS)
 
 

@@ -182,6 +182,7 @@ def test_sparse_equations_agree_with_dense_algebra(most_pairs, monkeypatch):
 
 @pytest.mark.parametrize("name", ["dmr", "ctm", "logistic_normal"])
 @pytest.mark.parametrize(("documents", "topics"), [(1, 3), (6, 1), (6, 40)])
+@pytest.mark.usefixtures("learning_from_toys")
 def test_degenerate_sizes_and_covariates_give_finite_effects(name, documents, topics):
     data = covariates(documents) | {"same": [7] * documents, "time": [1.7e9 + n for n in range(documents)]}
     formula = "~ time + same + rw2(year) + group(party) + chain(party)"

@@ -53,6 +53,7 @@ print(hashlib.sha256(b"".join(fit.state(name).tobytes() for name in "xzuy")).hex
     assert len({output_of(code, threads, PYTHONHASHSEED=str(threads)) for threads in (1, 2, 4)}) == 1
 
 
+@pytest.mark.usefixtures("learning_from_toys")
 def test_02_fifty_sweeps_saved_and_fifty_more_are_a_hundred(tmp_path):
     fit(sweeps=50).save(tmp_path / "half")
     resumed, whole = nommc.load(tmp_path / "half").sweep(50), fit(sweeps=100)
@@ -98,6 +99,7 @@ def test_06_no_topics_or_no_words_are_errors_that_name_the_cause():
 
 
 @pytest.mark.parametrize(("data", "size"), [(TEXTS, 1), (TEXTS, 300), (["cat cat", "cat"], 3), (["cat"], 3)])
+@pytest.mark.usefixtures("learning_from_toys")
 def test_06_degenerate_sizes_give_a_result(data, size):
     found = fit(data=data, K=size)
     assert np.isfinite(found.log_joint()) and found.top_terms()["topic"].nunique() == size

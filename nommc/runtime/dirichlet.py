@@ -17,6 +17,8 @@ from nommc.runtime.optimise import Stopped
 LEARNED_RANGE = (1e-5, 1e6)
 """The floor keeps an unused outcome within reach."""
 FIXED_POINT_STEPS = 10
+FEWEST_DRAWS = 100
+"""With fewer, the likeliest prior is often so large that all topics become one."""
 LARGEST_HISTOGRAM = 1 << 21
 COUNT_BITS = 31
 
@@ -48,7 +50,9 @@ class Dirichlet:
         )
 
     def learn(self, evidence: list[Evidence], stopped: Stopped) -> None:
-        for _ in range(FIXED_POINT_STEPS * (self.learning != "none")):
+        if self.learning == "none" or sum(e.rows.count @ e.rows.times for e in evidence) < FEWEST_DRAWS:
+            return
+        for _ in range(FIXED_POINT_STEPS):
             up, down = (
                 np.sum(side, 0) for side in zip(*(e.slopes(self.values) for e in evidence), strict=True)
             )

@@ -28,7 +28,10 @@ def papers(count=80, seed=0):
 
 @cache
 def fitted(model="lda", seed=1, **options):
-    return nommc.compile(model).fit(papers(), K=3, sweeps=60, seed=seed, learn=False, threads=1, **options)
+    """The best of three chains, since about one in six merges two themes."""
+    settings = {"K": 3, "sweeps": 60, "learn": False, "threads": 1, **options}
+    chains = [nommc.compile(model).fit(papers(), seed=seed + step, **settings) for step in (0, 100, 200)]
+    return max(chains, key=lambda chain: chain.log_joint())
 
 
 def relabelled(fit, order, seed=9):

@@ -13,6 +13,7 @@ from benchmarks import corpora, ours, race
 from benchmarks.curves import Line, plot
 from benchmarks.harness import Job, Rows, Settings, at_least, duration, fresh, print_table, verdict
 from benchmarks.race import Curve, Point, Rule, arrival
+from nommc.runtime.build import simd_level
 from nommc.runtime.setup import thread_count
 
 _SMALL = (10, 20, 100, 200)
@@ -109,7 +110,8 @@ def lda(settings: Settings) -> None:
     def rows() -> Rows:
         for corpus, size, threads in (row for row in _ROWS if settings.wants(*row)):
             found = Race(settings, corpus, size, threads).run(_likeliest_first(size))
-            yield [corpus, f"{size:,}", threads, *found.cells(_PEERS, 4 if size in _SMALL else 3)]
+            target = 4 if size in _SMALL and simd_level() != "avx2" else 3
+            yield [corpus, f"{size:,}", threads, *found.cells(_PEERS, target)]
             if threads == 1 and size in _PLOTTED:
                 plotted[f"{corpus}, K = {size:,}"] = found.lines()
                 plot(plotted, "seconds", picture, len(_PLOTTED))

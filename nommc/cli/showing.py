@@ -59,7 +59,7 @@ def report(args: argparse.Namespace) -> None:
 def declare_plot(parser: Parser) -> None:
     add = parser.add_argument
     add("fit", metavar="FIT", help="a saved fit")
-    add("what", choices=("terms", "map", "convergence"), help="the figure")
+    add("what", nargs="?", choices=("terms", "map", "convergence"), default="terms", help="default: terms")
     add("-o", "--output", required=True, metavar="FILE", help="a .pdf, .svg or .png file")
     add("--topic", action="append", metavar="TOPIC", help="for terms: a number or a name; repeat it for more")
     add("-n", "--terms", type=at_least(1), metavar="N", help="for terms: how many a topic (8)")

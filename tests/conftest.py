@@ -30,16 +30,17 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="nommc-tests-", ignore_cleanup_errors=True)
         os.environ["NOMMC_CACHE"] = cache.name
         config.add_cleanup(cache.cleanup)
-        precompile_intrinsics(Path(cache.name))
+        build_quickly(Path(cache.name))
 
 
-def precompile_intrinsics(folder):
-    """Half of a tiny kernel's build is reading immintrin.h. With other flags, gcc reads the header itself."""
+def build_quickly(folder):
+    """Most of the suite's time is compiling. The chain is the same at -O1, as test_kernels.py shows, and half
+    of a tiny kernel's build is reading immintrin.h. With other flags, gcc reads the header itself."""
     version = subprocess.run([*build.compiler(), "--version"], capture_output=True, text=True).stdout
     if "NOMMC_CFLAGS" in os.environ or "Free Software" not in version or build.simd_level() == "none":
         return
     header = folder / "intrinsics.h"
     header.write_text("#if defined(__AVX2__)\n#include <immintrin.h>\n#endif\n")
     flags = [flag for flag in (*build.FLAGS, *build.SIMD_FLAGS[build.simd_level()]) if flag != "-shared"]
-    subprocess.run([*build.compiler(), *flags, "-c", header], check=True)
-    os.environ["NOMMC_CFLAGS"] = shlex.join(["-include", str(header)])
+    subprocess.run([*build.compiler(), *flags, "-O1", "-c", header], check=True)
+    os.environ["NOMMC_CFLAGS"] = shlex.join(["-O1", "-include", str(header)])

@@ -74,12 +74,14 @@ def test_names_that_mean_something_in_c_stay_the_scripts_own():
 
 @pytest.mark.skipif(len(LEVELS) < 2, reason="this CPU has one vector width")
 @pytest.mark.parametrize("name", ["lda", "atm", "hpam2", "slda", "sentence_lda"])
-def test_every_vector_width_gives_the_same_chain(name, monkeypatch):
+def test_every_vector_width_and_optimisation_level_gives_the_same_chain(name, monkeypatch):
+    """The first is built with the suite's quick flags, and the others with a user's."""
     states = []
-    for level in LEVELS:
+    for level in (LEVELS[-1], *LEVELS):
         monkeypatch.setenv("NOMMC_SIMD", level)
         fit = run(name)
         states.append(np.concatenate([fit.state(variable.name) for variable in fit.model.network.hidden]))
+        monkeypatch.delenv("NOMMC_CFLAGS", raising=False)
     assert all(np.array_equal(states[0], state) for state in states)
 
 

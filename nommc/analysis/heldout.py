@@ -9,7 +9,7 @@ import numpy as np
 from nommc.analysis.topics import emitting_nodes, variable_named
 from nommc.data.corpus import Corpus
 from nommc.data.messages import counted
-from nommc.data.selection import take
+from nommc.data.selection import spans, take
 from nommc.derive.predictive import emitting, marginal
 from nommc.errors import DataError, ScriptError
 from nommc.network.expr import DOCUMENTS, Position, Sequence, Var, leaves
@@ -44,11 +44,12 @@ def words_of(network: Network, name: str | None) -> Variable:
 
 def _repeats(corpus: Corpus, words: Variable) -> tuple[np.ndarray, np.ndarray]:
     """For each parent of the words: its tokens that repeat an earlier one, and the one just before."""
-    values, count = corpus.values[words.name], corpus.length(words.sequence[:-1])
-    parents = corpus.ancestors(words.sequence, len(words.sequence) - 1)
-    pairs = parents.astype(np.int64) << 32 | values
+    values, offsets = corpus.values[words.name], corpus.offsets[words.sequence]
+    parents, terms = corpus.ancestors(words.sequence, len(words.sequence) - 1), int(values.max(initial=0)) + 1
+    # Narrow numbers sort twice as fast.
+    pairs = parents.astype(np.min_scalar_type(-len(offsets) * terms - 1)) * terms + values
     adjacent, anywhere = (
-        np.bincount(parents[1:][p[1:] == p[:-1]], minlength=count) for p in (pairs, np.sort(pairs))
+        np.diff(np.searchsorted(np.flatnonzero(p[1:] == p[:-1]), offsets)) for p in (pairs, np.sort(pairs))
     )
     return anywhere, adjacent
 
@@ -77,17 +78,18 @@ def reading_order(part: Network, trained: Corpus, corpus: Corpus, words: Variabl
     values = corpus.values[words.name]
     if words.sequence == DOCUMENTS or not words.range or reads_order(part, words.sequence):
         return np.arange(len(values))
-    depth = len(words.sequence) - 1
-    parents, places = (
-        corpus.ancestors(words.sequence, depth),
-        Columns(part, corpus, {}).places(words.sequence, depth),
-    )
-    keys = scramble(scramble(values.astype(np.uint32) + np.uint32(1)) + places.astype(np.uint32))
     anywhere, adjacent = _repeats(corpus, words)
+    grouped, lengths = anywhere == adjacent, np.diff(corpus.offsets[words.sequence])
     # A document without a repeated term does not show where it came from, so the training documents decide.
     sample = take(part, trained, DOCUMENTS, np.arange(min(len(trained.ids), SAMPLE)))
-    grouped = ((anywhere == adjacent) & ((anywhere > 0) | (not has_order(sample, words))))[parents]
-    return np.argsort(parents.astype(np.int64) << 32 | np.where(grouped, keys, places), kind="stable")
+    if has_order(sample, words):
+        grouped &= anywhere > 0
+    order, lengths = np.arange(len(values)), lengths[grouped]
+    moved = spans(corpus.offsets[words.sequence][:-1][grouped], lengths)
+    places = spans(np.zeros_like(lengths), lengths).astype(np.uint32)
+    keys = scramble(scramble(values[moved].astype(np.uint32) + np.uint32(1)) + places)
+    order[moved] = moved[np.argsort(np.repeat(np.arange(len(lengths)), lengths) << 32 | keys, kind="stable")]
+    return order
 
 
 class Scorer:

@@ -20,6 +20,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,8 @@ _found: dict[str, str] = {}
 def build(files: Mapping[str, str]) -> Path:
     """The shared library of a C file and its headers, given as file name -> text."""
     command = [*compiler(), *FLAGS, *SIMD_FLAGS[simd_level()], *_words_of("NOMMC_CFLAGS")]
-    facts = [sorted(files.items()), command, _identity(command), sys.platform, platform.machine()]
+    texts = sorted((name, _text_digest(text)) for name, text in files.items())
+    facts = [texts, command, _identity(command), sys.platform, platform.machine()]
     key = _digest(json.dumps(facts).encode())
     folder = cache_folder()
     try:
@@ -126,6 +128,11 @@ def _identity(command: list[str]) -> list[tuple[str, int, int]]:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+@lru_cache(maxsize=64)
+def _text_digest(text: str) -> str:
+    return _digest(text.encode())
 
 
 def _make_private(folder: Path) -> None:

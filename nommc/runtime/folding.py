@@ -12,6 +12,7 @@ import numpy as np
 
 from nommc.data.corpus import Corpus, Members
 from nommc.emit.fields import NORMAL_SUMS
+from nommc.emit.memo import remembered
 from nommc.network.expr import DOCUMENT, DOCUMENTS, Var
 from nommc.network.model import DOCUMENT_RANGE, Network
 from nommc.network.sizes import check_sizes
@@ -29,6 +30,9 @@ from nommc.runtime.setup import Settings
 from nommc.runtime.sources import Sources
 from nommc.runtime.start import first_state
 
+_planned = remembered(make_plan)
+"""A plan does not follow the sizes that the data set, so one serves every batch."""
+
 
 def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | None = None) -> Chain:
     """The new documents are the chain's last. Given a part of the network, the kernel reads them from left
@@ -42,7 +46,8 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | 
     facts = replace(
         trained.plan.facts, longest_document=None, narrow=frozenset(), frozen=True, reading=part is not None
     )
-    plan = make_plan(network, sizes, settings.sampler, facts)
+    fixed = {name: size for name, size in sizes.items() if _is_fixed(network, name)}
+    plan = replace(_planned(network, fixed, settings.sampler, facts), sizes=sizes)
     geometries = {name: Geometry(table, columns) for name, table in plan.tables.items()}
     check_memory(plan, columns, geometries)
     hypers = {
@@ -67,6 +72,10 @@ def fold_in(trained: Chain, corpus: Corpus, settings: Settings, part: Network | 
             _freeze(chain, trained, name)
     chain.assign(first_state(columns, geometries, hypers, settings.seed, keys))
     return chain
+
+
+def _is_fixed(network: Network, name: str) -> bool:
+    return name in network.ranges and not (network.ranges[name].from_data or network.ranges[name].per)
 
 
 def _after_empty(network: Network, corpus: Corpus, trained: Corpus) -> Corpus:

@@ -143,7 +143,7 @@ class Eliminator:
         slab = None
         if slabbed:
             # Two slabs are summed again for each token, and all slabs are added up and searched.
-            weight = prod(map(self.count, variables[1:])) * (4 if cached else 1)
+            weight = prod(map(self.count, variables[1:])) * (5 if cached else 1)
             slab = ceil(sqrt(self.count(variables[0]) / weight))
         return Message(variables, onto if linked else None, own, joint, children, slab, cached, bounded)
 

@@ -119,7 +119,7 @@ def speed(settings: Settings) -> None:
     print_table(
         "Bytes between workers, IMDB",
         "What the two workers sent each other in one sweep, against the cost model at "
-        " the mean of the counts before and after.",
+        "the mean of the counts before and after.",
         ["Sweep", "Sent", "Model", "Ratio"],
         traffic,
     )

@@ -20,6 +20,8 @@ from nommc.data import read_new
 Texts = list[list[str]]
 PARTICLES, ITERATIONS, K = 10, 100, 100
 WHOLE = 1 << 30
+HELDOUT_RUNS = 7
+"""MALLET's time is a small difference of two long ones, so each must be steady."""
 
 
 def _least(work: Callable[[], Any], runs: int = 3) -> tuple[float, Any]:
@@ -51,8 +53,8 @@ def _their_heldout(mallet: Mallet, texts: Texts, resampling: bool) -> tuple[floa
         flags = ("--num-particles", particles, "--use-resampling", str(resampling).lower())
         return mallet.run("evaluate-topics", "--input", "test", "--evaluator", "evaluator", *flags)
 
-    spent, printed = _least(lambda: once(PARTICLES), 2)
-    return spent - _least(lambda: once(0), 2)[0], float(printed.split()[-1])
+    spent, printed = _least(lambda: once(PARTICLES), HELDOUT_RUNS)
+    return spent - _least(lambda: once(0), HELDOUT_RUNS)[0], float(printed.split()[-1])
 
 
 def _our_heldout(job: Job, sweeps: int, tests: list[tuple[Texts, bool]]) -> list[tuple[float, float]]:
@@ -61,7 +63,7 @@ def _our_heldout(job: Job, sweeps: int, tests: list[tuple[Texts, bool]]) -> list
 
     def once(texts: Texts, resampling: bool) -> tuple[float, float]:
         corpus = read_new(fit.model.network, fit.corpus, texts)
-        return _least(lambda: fit.heldout(corpus, PARTICLES, resample=WHOLE * resampling).sum(), 2)
+        return _least(lambda: fit.heldout(corpus, PARTICLES, resample=WHOLE * resampling).sum(), HELDOUT_RUNS)
 
     return [once(*test) for test in tests]
 
@@ -91,9 +93,9 @@ def heldout(settings: Settings) -> None:
 
     print_table(
         "Left-to-right estimate, movie reviews",
-        f"One thread and {PARTICLES} particles, each with its own LDA fit of {sweeps} sweeps. "
-        "MALLET's time leaves out starting up and loading; ours leaves out reading the tokens, and includes "
-        "freezing the topics.",
+        f"One thread and {PARTICLES} particles, each with its own LDA fit of {sweeps} sweeps; the best of "
+        f"{HELDOUT_RUNS} runs. MALLET's time leaves out starting up and loading; ours leaves out reading the "
+        "tokens, and includes freezing the topics.",
         [
             "K",
             "Resampling",

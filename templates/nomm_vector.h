@@ -2,6 +2,7 @@
 #ifndef NOMM_VECTOR_H
 #define NOMM_VECTOR_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #if defined(__AVX512F__)
@@ -105,6 +106,10 @@ INLINE vec vload_uint16(const uint16_t *from) {
 #endif
 }
 INLINE void vstore(float *to, vec a) { EACH_PART *(floats *)(to + part * PART) = a.p[part]; }
+/* Stores at least the first `count` lanes. A compiler then drops the work on the parts beyond them. */
+INLINE void vstore_first(int count, float *to, vec a) {
+  EACH_PART if (part * PART < count) *(floats *)(to + part * PART) = a.p[part];
+}
 INLINE vec vadd(vec a, vec b) { VECTOR(a.p[part] + b.p[part]); }
 INLINE vec vsub(vec a, vec b) { VECTOR(a.p[part] - b.p[part]); }
 INLINE vec vmul(vec a, vec b) { VECTOR(a.p[part] * b.p[part]); }
@@ -126,14 +131,30 @@ INLINE vec vmadd_first(int count, vec a, vec b, vec c) {
 #endif
 }
 
-/* A scalar expression at each value from `index` up to `end`, for what does not lie side by side. */
-#define VEACH(index, end, value)                                                            \
-  __extension__({                                                                           \
-    float each[16] = {0};                                                                   \
-    const int each_first = index;                                                           \
-    for (int index = each_first; index < each_first + 16 && index < (end); index++)         \
-      each[index - each_first] = (float)(value);                                            \
-    vload(each);                                                                            \
+#if PART == 16
+#define PART_OF(e) {(e)[0], (e)[1], (e)[2], (e)[3], (e)[4], (e)[5], (e)[6], (e)[7], \
+                    (e)[8], (e)[9], (e)[10], (e)[11], (e)[12], (e)[13], (e)[14], (e)[15]}
+#elif PART == 8
+#define PART_OF(e) {(e)[0], (e)[1], (e)[2], (e)[3], (e)[4], (e)[5], (e)[6], (e)[7]}
+#else
+#define PART_OF(e) {(e)[0], (e)[1], (e)[2], (e)[3]}
+#endif
+INLINE vec vjoin(const float *each) { VECTOR((floats)PART_OF(each + part * PART)); }
+INLINE vec vjoin_int32(const int32_t *each) {
+  VECTOR(__builtin_convertvector((ints)PART_OF(each + part * PART), floats));
+}
+
+/* A scalar expression at each value from `index` up to `end`, for what does not lie side by side. The values are
+   joined in registers, since a vector load would wait for their stores. */
+#define VEACH(index, end, value)                                                                     \
+  __extension__({                                                                                    \
+    __typeof__(_Generic(value, uint16_t: 0, int32_t: 0, default: 0.0f)) each[16];                    \
+    const int each_first = index;                                                                    \
+    UNROLL for (int each_at = 0; each_at < 16; each_at++) {                                          \
+      const int index = each_first + each_at;                                                        \
+      each[each_at] = index < (end) ? (__typeof__(*each))(value) : 0;                                \
+    }                                                                                                \
+    _Generic(*each, float: vjoin, default: vjoin_int32)(each);                                       \
   })
 
 /* Running sums across the lanes: within fours, then eights, then all. */
@@ -239,40 +260,149 @@ INLINE int vdraw_in_registers(const vec *upto, int count, float uniform) {
 }
 #endif
 
-/* vdraw on any CPU. It suits a count that is only known as the kernel runs. */
-INLINE int vdraw_in_memory(const vec *upto, int count, float uniform) {
-  const vec sums = vprefix(upto[count - 1]);
-  /* A load is quick after a store only if that is aligned. */
-  float spill[32] ALIGNED, *before = spill + 15;
-  before[0] = 0;
-  vstore(before + 1, sums);
-  const float total = sums.p[16 / PART - 1][PART - 1], target = total * uniform;
-  const unsigned past = vabove(sums, target);
-  if (__builtin_expect(!past || !(total > LEAST_TOTAL), 0)) return 16 * count;
-  const int lane = __builtin_ctz(past);
-  /* Floats that are not negative have the order of their bits, and integers compare without a branch. */
-  typedef uint32_t __attribute__((may_alias)) bits;
-  const float rest = target - before[lane];
-  const bits limit = *(const bits *)&rest, *column = (const bits *)upto + lane;
+/* A draw on its way through the stages that work on any CPU. */
+typedef struct {
+  float spill[32] ALIGNED; /* from 16 on, the running sums across lanes; a load is quick only after an aligned store */
+  float uniform;
+  uint32_t rest; /* the bits of what the lanes before the chosen one leave of the target */
+  int lane, index;
+} Draw;
+
+typedef uint32_t float_bits __attribute__((may_alias));
+
+INLINE float draw_total(const Draw *draw) { return draw->spill[31]; }
+
+INLINE void sum_lanes(Draw *draw, const vec *upto, int count) {
+  draw->spill[15] = 0;
+  vstore(draw->spill + 16, vprefix(upto[count - 1]));
+}
+
+/* The lane is 16 if there is none. */
+INLINE void choose_lane(Draw *draw) {
+  const float total = draw_total(draw), target = total * draw->uniform;
+  draw->lane = __builtin_ctz(vabove(vload(draw->spill + 16), target) | 1u << 16);
+  if (__builtin_expect(!(total > LEAST_TOTAL), 0)) draw->lane = 16;
+  const float rest = target - draw->spill[15 + draw->lane];
+  draw->rest = *(const float_bits *)&rest;
+}
+
+/* Floats that are not negative have the order of their bits, and integers compare without a branch. */
+INLINE int search_lane(const vec *upto, int count, unsigned lane, uint32_t rest) {
+  const float_bits *column = (const float_bits *)upto + lane;
   int row = 0, span = count;
-  for (; span > FEW_VECTORS; span -= span / 2) row += span / 2 & -(column[16 * (row + span / 2 - 1)] <= limit);
+  for (; span > FEW_VECTORS; span -= span / 2) row += span / 2 & -(column[16 * (row + span / 2 - 1)] <= rest);
   column += 16 * row;
   if (__builtin_constant_p(count)) {
-    _Pragma("GCC unroll 20") for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
+    _Pragma("GCC unroll 20") for (int next = 0; next < span; next++) row += column[16 * next] <= rest;
   } else {
-    for (int next = 0; next < span; next++) row += column[16 * next] <= limit;
+    for (int next = 0; next < span; next++) row += column[16 * next] <= rest;
   }
-  return 16 * row + lane;
+  return 16 * row + (int)lane;
 }
+
+INLINE int choose_index(const Draw *draw, const vec *upto, int count) {
+  return __builtin_expect(draw->lane < 16, 1) ? search_lane(upto, count, (unsigned)draw->lane, draw->rest) : 16 * count;
+}
+
+/* vdraw on any CPU. It suits a count that is only known as the kernel runs. */
+INLINE int vdraw_in_memory(const vec *upto, int count, float uniform) {
+  Draw draw;
+  draw.uniform = uniform;
+  sum_lanes(&draw, upto, count);
+  choose_lane(&draw);
+  return choose_index(&draw, upto, count);
+}
+
+/* Whether vdraw needs no stages for so many vectors. */
+#define IN_REGISTERS(count) (PART == 16 && (count) <= FEW_VECTORS)
 
 /* Draws an index from `count` vectors of weights, none negative, given as lane-wise running sums: first
    the lane, then the vector. The index has a positive weight. It is 16 * count or more if rounding,
    underflow or overflow left none, and the caller then draws again in double precision. */
 INLINE int vdraw(const vec *upto, int count, float uniform) {
 #if PART == 16
-  if (count <= FEW_VECTORS) return vdraw_in_registers(upto, count, uniform);
+  if (IN_REGISTERS(count)) return vdraw_in_registers(upto, count, uniform);
 #endif
   return vdraw_in_memory(upto, count, uniform);
+}
+
+/* Several draws lie `stride` bytes apart, each with its running sums right behind it. */
+INLINE Draw *draw_at(Draw *first, size_t stride, int at) { return (Draw *)((char *)first + (size_t)at * stride); }
+INLINE const vec *sums_of(const Draw *draw) { return (const vec *)(draw + 1); }
+
+#if PART == 8
+/* Eight draws with one in each place of a register, so that the additions of vprefix need no shuffle.
+   Returns 0 if one of them has no lane. */
+INLINE int finish_eight(Draw *first, size_t stride, int count, int totalled) {
+#define AT(number) draw_at(first, stride, number)
+  floats sums[16];
+  UNROLL for (int four = 0; four < 16; four += 4) {
+    __m256 rows[4];
+    UNROLL for (int at = 0; at < 4; at++)
+      rows[at] = _mm256_loadu2_m128((const float *)&sums_of(AT(at + 4))[count - 1] + four,
+                                    (const float *)&sums_of(AT(at))[count - 1] + four);
+    const __m256 low[] = {_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3])};
+    const __m256 high[] = {_mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])};
+    const floats a = _mm256_shuffle_ps(low[0], low[1], 0x44), b = _mm256_shuffle_ps(low[0], low[1], 0xee);
+    const floats c = _mm256_shuffle_ps(high[0], high[1], 0x44), d = _mm256_shuffle_ps(high[0], high[1], 0xee);
+    sums[four] = a;
+    sums[four + 1] = a + b;
+    sums[four + 2] = (b + c) + a;
+    sums[four + 3] = (c + d) + (a + b);
+  }
+  UNROLL for (int at = 0; at < 4; at++) sums[4 + at] += sums[3], sums[12 + at] += sums[11];
+  UNROLL for (int at = 8; at < 16; at++) sums[at] += sums[7];
+  const floats target = sums[15] * (floats){AT(0)->uniform, AT(1)->uniform, AT(2)->uniform, AT(3)->uniform,
+                                            AT(4)->uniform, AT(5)->uniform, AT(6)->uniform, AT(7)->uniform};
+  const ints sound = sums[15] > LEAST_TOTAL;
+  ints searching = sound, lane = {0};
+  floats before = {0};
+  UNROLL for (int at = 0; at < 16; at++) {
+    searching = (ints)_mm256_andnot_ps((__m256)(sums[at] > target), (__m256)searching);
+    lane -= searching;
+    before = _mm256_blendv_ps(before, sums[at], (__m256)searching);
+  }
+  if (__builtin_expect(_mm256_movemask_ps((__m256)(searching | ~sound)), 0)) return 0;
+  /* Loads are cheaper than the extractions that a compiler would make of them. */
+  volatile union {
+    ints whole;
+    uint32_t each[8];
+  } ALIGNED lanes, rests;
+  lanes.whole = lane;
+  rests.whole = (ints)(target - before);
+  UNROLL for (int at = 0; at < 8; at++) {
+    AT(at)->index = search_lane(sums_of(AT(at)), count, lanes.each[at], rests.each[at]);
+    if (totalled) AT(at)->spill[31] = sums[15][at];
+  }
+  return 1;
+#undef AT
+}
+#endif
+
+/* vdraw for several cells is start_draw for each, and then finish_draws. */
+INLINE void start_draw(Draw *draw, int count, float uniform, int totalled) {
+  if (!IN_REGISTERS(count)) {
+    draw->uniform = uniform;
+    return;
+  }
+  draw->index = vdraw(sums_of(draw), count, uniform);
+  if (totalled) draw->spill[31] = vsum(sums_of(draw)[count - 1]);
+}
+
+/* A stage waits long for its own results, and a CPU looks only a few hundred instructions ahead. So all the draws
+   go through one stage before the next starts. Each then has its index, and if `totalled`, its draw_total. */
+INLINE void finish_draws(Draw *first, size_t stride, int draws, int count, int totalled) {
+  if (IN_REGISTERS(count)) return;
+#if PART == 8
+  if (draws == 8 && finish_eight(first, stride, count, totalled)) return;
+#else
+  (void)totalled;
+#endif
+#define EACH_DRAW for (Draw *draw = first; draw != draw_at(first, stride, draws); draw = draw_at(draw, stride, 1))
+  EACH_DRAW sum_lanes(draw, sums_of(draw), count);
+  EACH_DRAW choose_lane(draw);
+  EACH_DRAW draw->index = choose_index(draw, sums_of(draw), count);
+#undef EACH_DRAW
 }
 
 #endif

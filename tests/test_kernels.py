@@ -32,10 +32,10 @@ def sizes_of(model):
     return {name: size for name, size in SIZES.items() if name in model.network.ranges}
 
 
-def run(name, threads=1):
+def run(name, threads=1, groups=5):
     model = nommc.compile(name)
     data = model.simulate(documents=60, length=25, seed=1, **sizes_of(model)).data
-    return model.fit(data, sweeps=12, seed=1, groups=5, threads=threads, learn=False, **sizes_of(model))
+    return model.fit(data, sweeps=12, seed=1, groups=groups, threads=threads, learn=False, **sizes_of(model))
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -74,12 +74,13 @@ def test_names_that_mean_something_in_c_stay_the_scripts_own():
 
 @pytest.mark.skipif(len(LEVELS) < 2, reason="this CPU has one vector width")
 @pytest.mark.parametrize("name", ["lda", "atm", "hpam2", "slda", "sentence_lda"])
-def test_every_vector_width_and_optimisation_level_gives_the_same_chain(name, monkeypatch):
+@pytest.mark.parametrize("groups", [5, 9])
+def test_every_vector_width_and_optimisation_level_gives_the_same_chain(name, groups, monkeypatch):
     """The first is built with the suite's quick flags, and the others with a user's."""
     states = []
     for level in (LEVELS[-1], *LEVELS):
         monkeypatch.setenv("NOMMC_SIMD", level)
-        fit = run(name)
+        fit = run(name, groups=groups)
         states.append(np.concatenate([fit.state(variable.name) for variable in fit.model.network.hidden]))
         monkeypatch.delenv("NOMMC_CFLAGS", raising=False)
     assert all(np.array_equal(states[0], state) for state in states)

@@ -15,6 +15,19 @@ FUNCTIONS = {
         vec upto[32], sum = vsplat(0);
         for (int row = 0; row < vectors; row++) upto[row] = sum = vadd(sum, vload(weights + 16 * row));
         for (int at = 0; at < count; at++) out[at] = vdraw(upto, vectors, uniforms[at]);""",
+    "void abreast(float *weights, float *uniforms, int count, int *out, float *totals)": """
+        struct { Draw draw; vec upto[3]; } lanes[8];
+        for (int at = 0; at < count; at++) {
+          vec sum = vsplat(0);
+          for (int row = 0; row < 3; row++)
+            lanes[at].upto[row] = sum = vadd(sum, vload(weights + 48 * at + 16 * row));
+          start_draw(&lanes[at].draw, 3, uniforms[at], 1);
+        }
+        finish_draws(&lanes->draw, sizeof *lanes, count, 3, 1);
+        for (int at = 0; at < count; at++) {
+          out[at] = lanes[at].draw.index;
+          totals[at] = draw_total(&lanes[at].draw);
+        }""",
     "void curves(float *x, int count, float *exps, float *logs)": """
         for (int at = 0; at < count; at += 16) {
           vstore(exps + at, vexp(vload(x + at)));
@@ -79,6 +92,25 @@ def test_a_draw_is_the_same_at_every_width_and_never_has_zero_weight(libraries):
         assert all(np.array_equal(np.minimum(first, size), np.minimum(other, size)) for other in others)
         assert (weights[first[first < size]] > 0).all()
         assert (first[len(EDGES) :] < size).all() == weights.any()
+
+
+def test_draws_that_go_abreast_are_those_made_one_by_one(libraries):
+    random = np.random.default_rng(2)
+    for _ in range(3000):
+        count = random.choice([1, 5, 8, 8, 8])
+        weights = (10 ** random.uniform(-9, 1, (count, 48))).astype(np.float32)
+        weights *= random.random(weights.shape) < random.uniform(0.1, 1)
+        if random.random() < 0.1:
+            weights[random.integers(count)] = random.choice([0, 1e-38, np.inf, np.nan])
+        uniforms = random.choice(np.concatenate([EDGES, random.random(20, np.float32)]), count)
+        alone = [draws(libraries[0], row, uniforms[at : at + 1])[0] for at, row in enumerate(weights)]
+        totals = np.empty((len(libraries), count), np.float32)
+        for library, total in zip(libraries, totals, strict=True):
+            out = np.empty(count, np.int32)
+            library.abreast(pointer(weights), pointer(uniforms), count, pointer(out), pointer(total))
+            assert np.array_equal(np.minimum(out, 48), np.minimum(alone, 48))
+            assert np.array_equal(total, totals[0], equal_nan=True)
+        np.testing.assert_allclose(totals[0], weights.sum(1), rtol=1e-5)
 
 
 def test_draws_follow_the_weights(libraries):

@@ -31,8 +31,9 @@ from nommc.plan.sharing import is_still, touched
 HEADERS = ("nomm_vector.h", "nomm_random.h", "nomm_team.h")
 LOCKSTEP = 8
 """The most cells that one thread advances together, to hide each one's latency."""
-HEAVY = 350
-"""The cost of a draw at which so many lanes would crowd each other out of the first cache."""
+HEAVY = (130, 350)
+"""The cost of a draw at which so many lanes would crowd each other out of the first cache: on most CPUs, and
+with AVX-512."""
 CONTROLS = {
     "seed": "of every random stream",
     "sweep": "the sweep's number",
@@ -124,7 +125,7 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
         "arrival": step.arrival,
         "number": number,
         "formula": conditional_lines(plan.network, step.conditional, TEXT),
-        "lockstep": _lockstep(step),
+        "lockstep": [_lockstep(step, heavy) for heavy in HEAVY],
         "count": _count(fields, step, lane),
         "enumeration": enumeration(fields, step, lane),
         "vector": VectorDraw(fields, step, lane).context() if step.trees else None,
@@ -147,10 +148,10 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
     }
 
 
-def _lockstep(step: Pass) -> int:
+def _lockstep(step: Pass, heavy: int) -> int:
     if not step.trees or step.sharing.serial:
         return 1
-    return LOCKSTEP // 2 if step.sparse or step.cost >= HEAVY else LOCKSTEP
+    return LOCKSTEP // 2 if step.sparse or step.cost >= heavy else LOCKSTEP
 
 
 def _count(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:

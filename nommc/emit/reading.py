@@ -23,9 +23,6 @@ CONTROLS: dict[str, tuple[str | None, str]] = {
     "step_levels": ("int16", "the level of the position that each step adds"),
     "step_sums": ("float64", "each step's probabilities, summed and divided by exp(scale)"),
     "step_scales": ("float64", "each step's scale"),
-    "window_first": ("int64", "for each slot of each thread, the first position to draw again"),
-    "window_end": ("int64", "and the end of those"),
-    "window_streams": ("uint64", "and what seeds their stream"),
 }
 LOGITS: dict[str, tuple[str | None, str]] = {
     "each": (None, "rows a document"),
@@ -48,8 +45,9 @@ LOGITS: dict[str, tuple[str | None, str]] = {
 
 
 def reading(fields: Fields, passes: list[dict[str, Any]]) -> dict[str, object]:
-    """Turns the passes' cells into windows, and returns the levels."""
-    chain = {name: fields.get(name, "control", (name,), *about) for name, about in CONTROLS.items()}
+    """The levels with their passes, and the nodes that have logits."""
+    for name, about in CONTROLS.items():
+        fields.get(name, "control", (name,), *about)
     steps = list(zip(fields.plan.passes, passes, strict=True))
     sequences = [step.block.sequence for step, _ in steps if step.arrival]
     levels = [
@@ -63,9 +61,6 @@ def reading(fields: Fields, passes: list[dict[str, Any]]) -> dict[str, object]:
         for step, context in steps
         if step.arrival
     ]
-    for context in passes:
-        context |= {"cells": chain["window_first"], "cell_ends": chain["window_end"]}
-        context |= {"streams": chain["window_streams"], "word_groups": "1"}
     network = fields.plan.network
     return {
         "levels": levels,

@@ -16,7 +16,6 @@ from nommc.runtime.chain import Chain
 from nommc.runtime.driver import interruptibly
 from nommc.runtime.folding import fold_in
 from nommc.runtime.logistic_normal import LogisticNormal
-from nommc.runtime.memory import allocate
 from nommc.runtime.saving import Run
 from nommc.runtime.setup import whole_number
 
@@ -58,10 +57,9 @@ def left_to_right(
     levels = [step.block.sequence for step in chain.plan.passes if step.arrival]
     starts, step_levels = _steps(chain, levels)
     keys = chain.sources.dealings[levels[0]].streams if keys is None else keys
-    sums, scales = np.zeros(len(step_levels)), np.zeros(len(step_levels))
+    # A page of np.zeros would fault twice: when it is read, and when it is written.
+    sums, scales = np.full((2, len(step_levels)), 0.0)
     arrays = {"step_starts": starts, "step_levels": step_levels, "step_sums": sums, "step_scales": scales}
-    for name, dtype in {"window_first": "int64", "window_end": "int64", "window_streams": "uint64"}.items():
-        arrays[name] = allocate((chain.threads * LOCKSTEP,), dtype)
     for name, array in (arrays | {"document_keys": keys}).items():
         chain.control(name, array)
     for prior, _ in chain.explicit():
@@ -69,10 +67,12 @@ def left_to_right(
     learns = _learning(chain, trained, levels)
     _run(chain, starts, learns, effort)
     _run(chain, starts, ~learns, Effort(1, 0))
-    documents = owners(starts)
+    lengths, totals = np.diff(starts), np.zeros(len(learns))
+    sums /= np.repeat(np.where(learns, effort.particles, 1.0), lengths)
     with np.errstate(divide="ignore"):
-        logs = np.log(sums / np.where(learns, effort.particles, 1)[documents]) + scales
-    totals = np.bincount(documents, logs, len(learns)).astype(float)[len(learns) - len(corpus.ids) :]
+        logs = np.add(np.log(sums, out=sums), scales, out=sums)
+    totals[lengths > 0] = np.add.reduceat(logs, starts[:-1][lengths > 0])
+    totals = totals[len(learns) - len(corpus.ids) :]
     return Steps(totals, logs[step_levels == len(levels) - 1], levels[-1], keys)
 
 

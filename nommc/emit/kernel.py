@@ -151,6 +151,8 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
 def _lockstep(step: Pass, heavy: int) -> int:
     if not step.trees or step.sharing.serial:
         return 1
+    if step.sparse and step.cost >= 10 * heavy:
+        return LOCKSTEP // 4
     return LOCKSTEP // 2 if step.sparse or step.cost >= heavy else LOCKSTEP
 
 

@@ -24,6 +24,12 @@ def learning_from_toys(monkeypatch):
     monkeypatch.setattr("nommc.runtime.dirichlet.FEWEST_DRAWS", 0)
 
 
+@pytest.fixture
+def optimised(monkeypatch):
+    """For tests that sample for longer than they compile."""
+    monkeypatch.setenv("NOMMC_CFLAGS", os.environ.get("NOMMC_CFLAGS", "").replace("-Og", ""))
+
+
 def pytest_configure(config):
     """Keep kernels out of the user's cache. Workers and subprocesses inherit the folder."""
     if not os.environ.get("NOMMC_CACHE"):
@@ -34,7 +40,7 @@ def pytest_configure(config):
 
 
 def build_quickly(folder):
-    """Most of the suite's time is compiling. The chain is the same at -O1, as test_kernels.py shows, and half
+    """Most of the suite's time is compiling. The chain is the same at -Og, as test_kernels.py shows, and half
     of a tiny kernel's build is reading immintrin.h. With other flags, gcc reads the header itself."""
     version = subprocess.run([*build.compiler(), "--version"], capture_output=True, text=True).stdout
     if "NOMMC_CFLAGS" in os.environ or "Free Software" not in version or build.simd_level() == "none":
@@ -42,5 +48,5 @@ def build_quickly(folder):
     header = folder / "intrinsics.h"
     header.write_text("#if defined(__AVX2__)\n#include <immintrin.h>\n#endif\n")
     flags = [flag for flag in (*build.FLAGS, *build.SIMD_FLAGS[build.simd_level()]) if flag != "-shared"]
-    subprocess.run([*build.compiler(), *flags, "-O1", "-c", header], check=True)
-    os.environ["NOMMC_CFLAGS"] = shlex.join(["-O1", "-include", str(header)])
+    subprocess.run([*build.compiler(), *flags, "-Og", "-c", header], check=True)
+    os.environ["NOMMC_CFLAGS"] = shlex.join(["-Og", "-include", str(header)])

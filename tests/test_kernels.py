@@ -15,10 +15,11 @@ from nommc.runtime.build import compiler
 
 SIZES = {"K": 19, "X": 7, "Y": 17, "G": 2}
 SANITIZED = """
-import sys
+import os, sys
 from test_kernels import run
 from scripts import numbered_case
 
+del os.environ["LD_PRELOAD"]  # The compiler would run under the sanitizer too.
 for name in sys.argv[1:]:
     if name.isdigit():
         fit = numbered_case(int(name)).fit(groups=3, threads=2, sweeps=20)
@@ -96,7 +97,7 @@ def test_kernels_are_clean_under_the_address_and_undefined_behaviour_sanitizers(
     names = [*SHIPPED, *map(str, range(6))][part::2]
     environment = os.environ | {
         "LD_PRELOAD": runtime,
-        "ASAN_OPTIONS": "detect_leaks=0",
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0",
         "NOMMC_CFLAGS": "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all",
         "PYTHONPATH": str(Path(__file__).parent),
     }

@@ -13,6 +13,7 @@ import nommc
 from nommc.analysis.simulate import simulate
 from nommc.data import read_corpus
 
+pytestmark = pytest.mark.usefixtures("optimised")
 SIZES = {"K": 4, "V": 200, "X": 2, "Y": 4}
 USUAL = {"documents": 300, "length": 50}
 PLANTED = {

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from processes import python, wait_until
 
+from nommc.cache import cache_folder
 from nommc.errors import BuildError
-from nommc.runtime.build import build, cache_folder, simd_level
+from nommc.runtime.build import build, simd_level
 
 FILES = {"k.c": '#include "k.h"\nint answer(void) { return ANSWER; }\n', "k.h": "#define ANSWER 42\n"}
 BUILD_AND_CALL = f"""
@@ -242,3 +243,19 @@ def test_a_killed_build_blocks_nothing_and_is_cleaned_up_later(cache, stuck_buil
     os.utime(leftover, (0, 0))
     build(FILES | {"k.h": "#define ANSWER 7\n"})
     assert not leftover.exists()
+
+
+def test_compiled_templates_are_kept_only_in_a_private_cache_and_may_be_damaged(tmp_path):
+    def emitted():
+        code = "import nommc, sys; nommc.compile('lda').emit(sys.argv[1])"
+        subprocess.run([sys.executable, "-c", code, tmp_path / "out"], check=True)
+        return (tmp_path / "out" / "model_lda.c").read_text()
+
+    first, kept = emitted(), list(cache_folder().glob("*.template"))
+    for path in kept:
+        path.write_bytes(path.read_bytes()[:20])
+    assert kept and emitted() == first
+    for path in kept:
+        path.unlink()
+    cache_folder().chmod(0o777)
+    assert emitted() == first and not list(cache_folder().glob("*.template"))

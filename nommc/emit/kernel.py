@@ -12,6 +12,7 @@ import jinja2
 from nommc.derive.conditional import Factor, Tilt, is_unconditional
 from nommc.derive.events import Event
 from nommc.derive.notation import TEXT, conditional_lines
+from nommc.emit.compiled import CompiledTemplates
 from nommc.emit.counts import recount, shared_rows, spans_of, split_rows, update
 from nommc.emit.enumeration import enumeration
 from nommc.emit.fields import Field, Fields, local, outer_dims, role_layout
@@ -54,6 +55,7 @@ def _environment() -> jinja2.Environment:
     folder = resources.files("nommc.templates")
     return jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: folder.joinpath(name).read_text("utf-8")),
+        bytecode_cache=CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

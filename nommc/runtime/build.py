@@ -25,9 +25,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 from cffi import FFI
 
+from nommc.cache import cache_folder, make_private
 from nommc.errors import BuildError
 
 FLAGS = (
@@ -54,7 +54,7 @@ def build(files: Mapping[str, str]) -> Path:
     key = _digest(json.dumps(facts).encode())
     folder = cache_folder()
     try:
-        _make_private(folder)
+        make_private(folder)
         return _find(folder, key) or _publish(folder, key, files, command)
     except OSError as error:
         raise BuildError(
@@ -71,11 +71,6 @@ def open_library(library: Path, declarations: str) -> tuple[Any, Any]:
         raise BuildError(
             f"cannot load {library}: {error}. Set NOMMC_CACHE to a folder that allows it."
         ) from None
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("NOMMC_CACHE") or platformdirs.user_cache_dir("nommc")
-    return Path(os.path.expanduser(chosen)).absolute()
 
 
 def simd_level() -> str:
@@ -133,19 +128,6 @@ def _digest(content: bytes) -> str:
 @lru_cache(maxsize=64)
 def _text_digest(text: str) -> str:
     return _digest(text.encode())
-
-
-def _make_private(folder: Path) -> None:
-    """Libraries from this folder run in the user's process, so nobody else may put one there."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = folder.stat()
-    if status.st_uid != os.geteuid():
-        raise BuildError(f"the cache {folder} belongs to another user. Set NOMMC_CACHE to your own folder.")
-    if status.st_mode & 0o022:
-        raise BuildError(
-            f"other users can write to the cache {folder}. Set NOMMC_CACHE to a private folder, "
-            "or make this one private with chmod 700."
-        )
 
 
 def _entry_name(key: str, library: Path) -> str:

@@ -9,6 +9,9 @@
 
 enum { LOW_HALF = 0xffff, ONE_COUNT = 1 << 16, MOST_LISTED_COUNT = 0x7fff, USUAL_LIST_BYTES = 256 };
 
+/* The lists of a table that is held still are made once, and any number of threads read them. */
+enum { STILL, CHANGING };
+
 /* What a lane knows of the row that it draws from. */
 typedef struct {
   int32_t *cell, unit; /* adding the unit to the cell counts the drawn value */
@@ -90,8 +93,8 @@ INLINE floats part_gather(const float *from, const int32_t *entries) {
 
 /* Adds count * other[value] * scalar for each entry to the running sums, and returns how many vectors that
    took. The header stands for the prior, whose weight is `smoothing`. */
-INLINE int weigh_list(Listing *listing, int32_t *row, const float *other, float scalar, float smoothing,
-                      vec weights, vec *upto) {
+INLINE int weigh_list(Listing *listing, int32_t *row, int changing, const float *other, float scalar,
+                      float smoothing, vec weights, vec *upto) {
   const int vectors = list_length(row) / 16 + 1, leaving = listing->leaving;
   weights = vmadd_first(1, vsplat(1), vsplat(smoothing), weights);
   for (int at = 0; at < vectors; at++) {
@@ -99,8 +102,7 @@ INLINE int weigh_list(Listing *listing, int32_t *row, const float *other, float 
       int32_t *from = row + 16 * at + part * PART;
       const floats gathered = part_gather(other, from);
       ints entries = *(ints *)from;
-      entries -= ((entries & LOW_HALF) == leaving) & (entries > LOW_HALF) & ONE_COUNT;
-      *(ints *)from = entries;
+      if (changing) *(ints *)from = entries -= ((entries & LOW_HALF) == leaving) & (entries > LOW_HALF) & ONE_COUNT;
       const floats counts = __builtin_convertvector(entries >> 16 & MOST_LISTED_COUNT, floats);
       weights.p[part] = part_madd(counts * scalar, gathered, weights.p[part]);
     }
@@ -149,14 +151,15 @@ RARE int draw_unlisted(const float *other, int width, Stream *stream) {
 }
 
 /* The value that a place in the row stands for, or `width` or more if rounding left none. */
-INLINE int value_at(Listing *listing, int32_t *row, const float *other, int width, int place, Stream *stream) {
+INLINE int value_at(Listing *listing, int32_t *row, int changing, const float *other, int width, int place,
+                    Stream *stream) {
   const int listed = -is_listed(row), entry = row[place];
   listing->cell = row + place;
   listing->unit = (listed & (ONE_COUNT - 1)) + 1;
   int value = (listed & entry & LOW_HALF) | (~listed & place);
   if (__builtin_expect((uint32_t)(listed & entry) >> 16 >= MOST_LISTED_COUNT, 0)) {
     if (place == 0) value = draw_unlisted(other, width, stream);
-    if (value < width) enter_list(listing, row, width, value);
+    if (changing && value < width) enter_list(listing, row, width, value);
   }
   return value;
 }

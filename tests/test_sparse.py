@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from cases import tokens, variant
 from enumeration import THRESHOLD, Case, assert_exact, invariance
+from scipy import special
+from test_models import Frozen, estimates, oracle_of
 
 import nommc
-from nommc.plan import sparse
-from nommc.runtime import chain
+from nommc.data import read_new
+from nommc.plan import planner, sparse
+from nommc.runtime import chain, folding
 
 TINY = {"spread": (0.03, 0.1)}
 REPEATS = Case("lda", {"text": tokens("aaab", "ab")}, {"K": 5}, spread=(0.1, 1.0))
@@ -31,6 +34,7 @@ def lists(monkeypatch):
     """Lists at any size. Of five values, a row with three stays plain."""
     monkeypatch.setattr(sparse, "FEWEST_VALUES", 1)
     monkeypatch.setattr(sparse, "LISTED_SHARE", 0.4)
+    monkeypatch.setattr(folding, "_planned", planner.make_plan)
 
 
 def is_sparse(fit):
@@ -113,3 +117,47 @@ def test_long_lists_leave_tables_that_equal_a_recount(name):
 def test_extreme_priors_keep_the_posterior(alpha, lists):
     case = Case("lda", {"text": tokens("aa", "a", "b")}, {"K": 5}, {"alpha": alpha, "beta": 1e-10})
     assert_exact(case, groups=2)
+
+
+def errors_on_a_new_document(name, variable, sizes):
+    """Of its log probability and of its topics' shares. The row of `a` stays plain, and the totals differ."""
+    fit = Case(name, {"text": tokens("aaaaaab", "bbcc", "cd")}, sizes, {"beta": 0.2}).fit()
+    fit.assign(**{variable: np.array([0, 0, 0, 0, 1, 2, 0, 0, 0, 3, 3, 4, 3])})
+    document = {"text": tokens("bcad" if name == "lda" else "bca")}
+    corpus = read_new(fit.model.network, fit.corpus, document)
+    assert folding.fold_in(fit._chain, corpus, fit._run.settings).plan.passes[0].sparse
+    oracle = oracle_of(fit, corpus, Frozen)
+    oracle.tables = estimates(fit)
+    states, log_joints = oracle.posterior()
+    values = states[:, [each == variable for each, _ in oracle.slots]]
+    shares = special.softmax(log_joints) @ (values[..., None] == np.arange(5)).sum(1)
+    shares += fit.hyper("alpha") if name == "lda" else 0
+    found = fit.transform(document, variable, sweeps=30_000).to_numpy()[0]
+    log = fit.heldout(document, particles=100_000).item()
+    return abs(log - special.logsumexp(log_joints)), np.abs(found - shares / shares.sum()).max()
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "sizes"), [("lda", "z", {"K": 5}), ("pam4", "y", {"X": 5, "Y": 5})]
+)
+def test_new_documents_are_drawn_from_lists_exactly(name, variable, sizes, lists):
+    assert max(errors_on_a_new_document(name, variable, sizes)) < 0.015
+
+
+def test_lists_that_leave_out_the_topics_totals_are_caught(lists, monkeypatch):
+    freeze = folding._freeze
+    monkeypatch.setattr(
+        folding, "_freeze", lambda new, *rest: (freeze(new, *rest), new.array("phi", "scale").fill(1))
+    )
+    assert max(errors_on_a_new_document("lda", "z", {"K": 5})) > 0.03
+
+
+def test_a_new_document_gets_the_same_from_lists_alone_and_in_a_batch():
+    model = nommc.compile("lda")
+    texts = model.simulate(documents=60, length=80, K=5, V=200, seed=1).data["text"]
+    fit, new = (
+        model.fit(texts, K=330, sweeps=5, seed=1, threads=2),
+        [t[: 20 + 5 * n] for n, t in enumerate(texts[:12])],
+    )
+    for measure in (fit.heldout, fit.transform):
+        assert measure(new).to_numpy()[7].tolist() == measure(new[7:8]).to_numpy()[0].tolist()

@@ -204,7 +204,9 @@ def _visit(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
         "pulls": pulls,
         "rows": [(row, scope.source(row)) for row in lane.rows.values()],
         "later": later,
-        "fetched": [later.source(row) for row in read if jumps(row) and row is not listed],
+        "fetched": [
+            later.source(row) for row in read if jumps(row) and not (listed and row.table is listed.table)
+        ],
         "list": listed and later.source(listed),
     }
 

@@ -16,6 +16,7 @@ def listed_rows(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
     return {
         "table": row.table,
         "split": step.sharing.access[row.table.name] == "split",
+        "still": fields.plan.facts.frozen,
         "counts": fields.array(row.table, "counts"),
         "rows": fields.length(row.table, row.table.counts[:-1], "rows"),
         "width": row.table.counts[-1].width,

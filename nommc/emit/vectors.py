@@ -117,15 +117,19 @@ class VectorDraw:
         weigher = self.keeping if sparse.kept else self.forward
         table = self.fields.plan.tables[sparse.factor.event.node]
         self.arrays.append(f"other[{root.width + LANES}]")
+
+        def others(by: Weigher, vector: bool) -> list[Value]:
+            # A table that is held still has its totals inside its probabilities, which lists do not read.
+            scale = [by.load(table, "scale", sparse.factor.event)] if self.fields.plan.facts.frozen else []
+            return by.factors(sparse.others, _read(moving, vector) + scale)
+
         return {
             "root": root,
             "kept": sparse.kept,
             "scalar": self.forward.factors(still, numbers)[0].text,
             "prior": root.weigher(self.forward).load(table, "prior", sparse.factor.event).text,
-            "others": multiply(
-                root.weigher(weigher).factors(sparse.others, _read(moving, vector=True))
-            ).splat(),
-            "other": weigher.factors(sparse.others, _read(moving, vector=False))[0].text,
+            "others": multiply(others(root.weigher(weigher), vector=True)).splat(),
+            "other": others(weigher, vector=False)[0].text,
         }
 
     def _bounded(self, message: Message, name: str, box: Box) -> None:

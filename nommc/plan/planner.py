@@ -17,7 +17,7 @@ from nommc.network.model import REGRESSIONS, Network
 from nommc.plan.cases import Box, Irregular, cases_of, whole_box
 from nommc.plan.layout import Facts, Table, lay_out
 from nommc.plan.messages import DRAW_COST, TYPICAL_SET, Eliminator, Tree
-from nommc.plan.sharing import Sharing, frozen_access, serial, share, touched, word_key
+from nommc.plan.sharing import Sharing, frozen_access, is_still, serial, share, touched, word_key
 from nommc.plan.sparse import Sparse, sparse_draw
 
 SAMPLERS = ("auto", "plain", "independent")
@@ -142,7 +142,8 @@ def make_plan(
         sequence = step.block.sequence
         key = word_key(network, [s.conditional for s in passes if s.block.sequence == sequence], plan.tables)
         sharing = share(network, step.conditional, plan.tables, key)
-        sparse = sparse_draw(network, plan.tables, step.conditional, step.trees, sharing)
+        collapsed = [name for name, how in sharing.access.items() if how != "shared"]
+        sparse = sparse_draw(network, plan.tables, step.conditional, step.trees, collapsed)
         passes[index] = replace(step, sharing=sharing, sparse=sparse)
         if not sharing.serial:
             keys[sequence] = key
@@ -225,4 +226,7 @@ def _trees(plan: Plan, conditional: Conditional, box: Box, sampler: str) -> tupl
 
 def _frozen(plan: Plan, step: Pass) -> Pass:
     access = {name: frozen_access(plan.tables[name]) for name in touched(step.conditional, plan.tables)}
-    return replace(step, sharing=Sharing(access))
+    # An arrival starts afresh at each position, so it would gain nothing from what lists keep.
+    still = [name for name in access if is_still(plan.tables[name]) and not step.arrival]
+    sparse = sparse_draw(plan.network, plan.tables, step.conditional, step.trees, still)
+    return replace(step, sharing=Sharing(access), sparse=sparse)

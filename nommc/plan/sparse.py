@@ -6,7 +6,7 @@ and the prior's part is one more candidate, with the sum of `other` for its weig
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from nommc.derive.conditional import Conditional, Factor, Term, is_unconditional
@@ -14,7 +14,6 @@ from nommc.network.expr import Var
 from nommc.network.model import Network
 from nommc.plan.layout import Table, is_observed, stride
 from nommc.plan.messages import Tree, is_local
-from nommc.plan.sharing import Sharing
 
 FEWEST_VALUES = 288
 """With fewer, whole rows are as quick to weigh."""
@@ -39,8 +38,9 @@ def sparse_draw(
     tables: Mapping[str, Table],
     conditional: Conditional,
     trees: tuple[Tree, ...],
-    sharing: Sharing,
+    counted: Collection[str],
 ) -> Sparse | None:
+    """`counted` are the tables whose every row is its counts plus the prior, and not a draw."""
     for tree in trees:
         root = tree.root or ""
         values = tree.case.box.get(root)
@@ -53,7 +53,7 @@ def sparse_draw(
             table, others = tables[factor.event.node], tuple(term for term in moving if term is not factor)
             alone = sum(event.node == table.name for event in conditional.events) == 1
             once = sum(_reads(term, table) for t in trees for term in t.case.terms) == 1
-            if not (alone and once) or sharing.access[table.name] == "shared":
+            if not (alone and once) or table.name not in counted:
                 continue
             if _has_lists(network, table, factor, root, len(values)):
                 kept = all(is_local(network, conditional, term, root) for term in others) and all(

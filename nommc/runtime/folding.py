@@ -182,6 +182,8 @@ def _freeze(chain: Chain, trained: Chain, name: str) -> None:
     live, items = new.grid(chain.array(name, "live"), table.counts)
     live[...] = prior.at(new.prior_groups(items), items[table.outcome])
     add_trained(chain.array(name, "live"), "counts")
+    if any(step.sparse and step.sparse.factor.event.node == name for step in chain.plan.passes):
+        add_trained(chain.array(name, "counts"), "counts")
     totals = np.zeros(new.shape(table.totals))
     add_trained(totals, "totals")
     scale, cells = new.grid(chain.array(name, "scale"), table.totals)

@@ -210,9 +210,11 @@ INLINE void prefetch(const void *row, uint64_t bytes) {
   UNROLL for (uint64_t at = 0; at < end; at += 64) __builtin_prefetch((const char *)row + at, 1);
 }
 
+INLINE int value_within(int value, int start, int end) { return value < start || value >= end ? start : value; }
+
 /* The slab that holds a value. One outside the range changes no slab, so any will do. */
 INLINE int slab_of(int value, int start, int end, int slab) {
-  return value >= start && value < end ? (int)((unsigned)(value - start) / (unsigned)slab) : 0;
+  return (int)((unsigned)(value_within(value, start, end) - start) / (unsigned)slab);
 }
 
 /* Below this total, weights have lost digits to underflow. */

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 
-from nommc.derive.conditional import Factor
+from nommc.derive.conditional import Factor, Term
 from nommc.emit.counts import Loop
 from nommc.emit.fields import Fields, local
 from nommc.emit.lanes import Lane
@@ -55,6 +55,8 @@ class VectorDraw:
             for _ in range(3)
         )
         self.bounded: list[dict[str, object]] = []
+        self.mended: list[dict[str, object]] = []
+        self.columns: list[dict[str, object]] = []
         self.arrays: list[str] = []
         self.vectors = 0
         self.common = ONE
@@ -73,6 +75,9 @@ class VectorDraw:
             "chooses": self.chooses,
             "common": self.common.text,
             "bounded": self.bounded,
+            "mended": self.mended,
+            "columns": self.columns,
+            "rejects": bool(self.bounded or self.mended),
             "sparse": cases[-1]["sparse"],
             **scopes,
         }
@@ -81,9 +86,10 @@ class VectorDraw:
         box, messages = tree.case.box, list[dict[str, object]]()
         root = Axis.of(tree.root, box)
         incoming = [self._message(message, box, messages) for message in tree.messages]
-        scalar, *vectors = root.weigher(self.forward).factors(
-            tree.terms if self.chooses else (), _read(incoming, vector=True)
-        )
+        column = tree.column if self.step.keeps and not self._sparse(tree) else ()
+        terms = [term for term in tree.terms if self.chooses and term not in column]
+        kept = [self._column(column, root)] if column else []
+        scalar, *vectors = root.weigher(self.forward).factors(terms, _read(incoming + kept, vector=True))
         if self.step.arrival and len(self.step.trees) == 1:
             self.common, scalar = scalar, ONE
         last = vectors.pop() if vectors else ONE
@@ -103,6 +109,20 @@ class VectorDraw:
                 (self.fields.state(name), fixed.get(name, variable_name(self.fields, name))) for name in box
             ],
         }
+
+    def _column(self, terms: tuple[Term, ...], root: Axis) -> tuple[str, Axis]:
+        name = self.fields.unique(f"column_{root.variable}")
+        self.arrays.append(f"{name}[{root.width}]")
+        self.columns.append(
+            {
+                "name": name,
+                "root": root,
+                "state": self.fields.state(root.variable or ""),
+                "vector": multiply(root.weigher(self.keeping).factors(terms)).splat(),
+                "scalar": self.keeping.factors(terms)[0].text,
+            }
+        )
+        return name, root
 
     def _sparse(self, tree: Tree) -> Sparse | None:
         return self.step.sparse if self.step.sparse and self.step.sparse.tree is tree else None
@@ -172,14 +192,14 @@ class VectorDraw:
         self.arrays += [f"{name}_slabs[{slabs}][{onto.width}]"] * (slabs > 1) + [f"{name}[{onto.width}]"]
         if message.bounded:
             self._bounded(message, name, box)
+        forward = self.keeping if message.mended else self.forward
         own, own_vector, terms = _read(children, vector=False), None, message.own + message.joint
         if message.slab and (message.own or children):
-            own_vector = multiply(
-                first.weigher(self.forward).factors(message.own, _read(children, vector=True))
-            )
+            own_vector = multiply(first.weigher(forward).factors(message.own, _read(children, vector=True)))
             self.arrays.append(f"{name}_own[{first.width}]")
             own, terms = [Value(f"lane->{name}_own[{first.offset}]")], message.joint
-        scalar, *vectors = onto.weigher(self.forward).factors(terms, own)
+        summed = [Value(f"lane->{name}_bounds[{first.offset}]")] if message.mended else own
+        scalar, *vectors = onto.weigher(forward).factors(terms, summed)
         done.append(
             {
                 "name": name,
@@ -189,13 +209,18 @@ class VectorDraw:
                 "slabs": slabs,
                 "own": own_vector and own_vector.splat(),
                 "state": self.fields.state(message.variables[0]),
-                "loops": self._loops(message, box, self.forward.scope),
+                "loops": self._loops(message, box, forward.scope),
                 "scalar": scalar.text,
                 "vector": multiply(vectors).splat(),
                 "back_loops": self._loops(message, box, self.backward.scope),
                 "back_weight": self.backward.factors(terms, own)[0].text,
             }
         )
+        if message.mended:
+            self.arrays.append(f"{name}_bounds[{first.width}]")
+            at_one = {"own_term": forward.factors(message.own), "term": forward.factors(terms, summed)}
+            texts = {key: values[0].text for key, values in at_one.items()}
+            self.mended.append(done[-1] | texts | {"drawn": self.fields.state(message.onto or "")})
         return name, onto
 
     def _loops(self, message: Message, box: Box, scope: Scope) -> list[Loop]:

@@ -20,6 +20,8 @@ from nommc.plan.layout import LANES, SWITCH_SIZE, Table, is_per_document, stride
 TYPICAL_SET = 3
 """The size that costs assume for a set."""
 DRAW_COST = 30
+FEWEST_MENDED = 300
+"""A message that sums fewer terms is as quick to make again from its slabs."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Message:
     """It sums over a set, and is kept through a document: a token changes it at its own value of `onto`, and
     the members' own terms only a little. Those enter as upper bounds, and the draw of a member rejects the
     excess."""
+    mended: bool = False
+    """It is cached, and with the own terms as such bounds, a token changes it at one value of `onto` only. A
+    slab is summed again whole when an own term leaves its bounds."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,9 @@ class Tree:
     messages: tuple[Message, ...]
     cost: int
     """About how many machine operations a token takes."""
+    column: tuple[Term, ...] = ()
+    """Terms of the root that a token changes only at its own value, and of which some do not lie side by
+    side. A pass that goes document by document keeps their product."""
 
     def every_message(self) -> Iterator[Message]:
         pending = list(self.messages)
@@ -107,7 +115,9 @@ class Eliminator:
         others = [name for name in self.case.free if name != root]
         messages = self._messages(root, others, [t for t in self.case.terms if t not in terms], root=True)
         cost = self._vector_cost(terms, root) + sum(map(self._cost, messages))
-        return Tree(self.case, root, terms, messages, cost)
+        local = tuple(t for t in terms if root and self.bounds and self._are_local((t,), root))
+        strided = not all(self.is_contiguous(term, root or "") for term in local)
+        return Tree(self.case, root, terms, messages, cost, local if strided else ())
 
     def _messages(
         self, onto: str | None, names: list[str], terms: list[Term], root: bool = False
@@ -140,12 +150,23 @@ class Eliminator:
             and self._are_local(slow, first)
             and self._are_local(joint, onto or "")
         )
+        mended = (
+            self.bounds
+            and root
+            and cached
+            and chain
+            and bool(linked and own)
+            and self.count(first) * self.count(onto) >= FEWEST_MENDED
+            and self._are_local(joint, onto or "")
+        )
         slab = None
         if slabbed:
             # Two slabs are summed again for each token, and all slabs are added up and searched.
-            weight = prod(map(self.count, variables[1:])) * (5 if cached else 1)
+            weight = prod(map(self.count, variables[1:])) * (2.5 if mended else 5 if cached else 1)
             slab = ceil(sqrt(self.count(variables[0]) / weight))
-        return Message(variables, onto if linked else None, own, joint, children, slab, cached, bounded)
+        return Message(
+            variables, onto if linked else None, own, joint, children, slab, cached, bounded, mended
+        )
 
     def _are_local(self, terms: tuple[Term, ...], variable: str) -> bool:
         return all(is_local(self.network, self.conditional, term, variable) for term in terms)

@@ -44,6 +44,7 @@ enum {
   TOKENS_A_VISIT = 64,           /* of a document, where cells are walked document by document */
   TOKENS_A_WORD_GROUP = 1 << 20, /* where they are walked word by word, 16 groups do up to this size */
   TOKENS_A_CELL = 256,
+  TOKENS_A_MASS = 128, /* a row's mass in a word group, drawn from fewer, is so noisy that convergence slows */
   SMALL_SEQUENCE = 8192,
   TOKENS_A_DRAW = 4, /* the fewest tokens for each gamma variate at which cells still pay */
   MOST_TIES = 1000000,
@@ -64,6 +65,7 @@ static int64_t default_groups(const Groups *groups, int64_t tokens) {
   }
   for (int64_t word = 0; word < groups->words; word++) largest = greater(largest, groups->frequencies[word]);
   int64_t most = groups->by_word ? greater(16, tokens / TOKENS_A_WORD_GROUP) : tokens / (busy * TOKENS_A_VISIT);
+  if (groups->split_rows) most = lesser(most, tokens / (groups->split_rows * TOKENS_A_MASS));
   most = lesser(lesser(greater(most, FEWEST_BY_DEFAULT), MOST_BY_DEFAULT), tokens / largest);
   while (2 * count <= most && 4 * count * count * groups->colours * TOKENS_A_CELL <= tokens) count *= 2;
   return count;

@@ -164,10 +164,12 @@ INLINE int value_at(Listing *listing, int32_t *row, int changing, const float *o
   return value;
 }
 
+INLINE void start_total(Listing *listing, vec sums) { listing->peak = listing->total = vsum(sums); }
+
 RARE void sum_others(Listing *listing, const float *other, int width) {
   vec sums = vsplat(0);
   for (int at = 0; at < width; at += 16) sums = vadd(sums, vload(other + at));
-  listing->peak = listing->total = vsum(sums);
+  start_total(listing, sums);
 }
 
 /* Changes one of the other factors, and returns by how much. */

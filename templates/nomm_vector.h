@@ -210,6 +210,15 @@ INLINE void prefetch(const void *row, uint64_t bytes) {
   UNROLL for (uint64_t at = 0; at < end; at += 64) __builtin_prefetch((const char *)row + at, 1);
 }
 
+/* Asks for one of so many parts of the row after this one. A cell's next document is mostly the corpus's next,
+   and is needed some tokens from now. */
+INLINE void prefetch_next(const void *row, uint64_t bytes, int part, int parts) {
+  const uint64_t each = bytes / (uint64_t)parts, start = (uint64_t)part * each;
+  if (each > 2048) return; /* So many requests at once would wait for each other. */
+  for (uint64_t at = (start + 63) / 64 * 64; at < start + each; at += 64)
+    __builtin_prefetch((const void *)((uintptr_t)row + bytes + at), 0, 2);
+}
+
 INLINE int value_within(int value, int start, int end) { return value < start || value >= end ? start : value; }
 
 /* The slab that holds a value. One outside the range changes no slab, so any will do. */

@@ -207,8 +207,19 @@ def _visit(fields: Fields, step: Pass, lane: Lane) -> dict[str, object]:
         "fetched": [
             later.source(row) for row in read if jumps(row) and not (listed and row.table is listed.table)
         ],
+        "next": [
+            f"lane->{row.name}, sizeof *{fields.array(row.table, row.role)}"
+            for row in read
+            if step.keeps and _is_documents(row)
+        ],
         "list": listed and later.source(listed),
     }
+
+
+def _is_documents(row: Row) -> bool:
+    """Whether the array has just one such row for each document, in their order."""
+    outer = [dim for dim in role_layout(row.table, row.role) if dim.width is None]
+    return [(dim.axes, dim.group) for dim in outer] == [((row.table.document_axis,), None)]
 
 
 def _pull(scope: Scope, node: str, over: str) -> dict[str, object]:

@@ -74,7 +74,7 @@ def heldout(settings: Settings) -> None:
     tests = [(test[:100], True), (test, False)]
 
     def rows() -> Rows:
-        for size in (20, K):
+        for size in (20, K, 1000):
             found = fresh(_our_heldout, Job("lda", {"text": train}, {"K": size}), sweeps, tests)
             with tempfile.TemporaryDirectory() as folder:
                 mallet = Mallet(Path(folder), train)

@@ -27,7 +27,8 @@ def learning_from_toys(monkeypatch):
 @pytest.fixture
 def optimised(monkeypatch):
     """For tests that sample for longer than they compile."""
-    monkeypatch.setenv("NOMMC_CFLAGS", os.environ.get("NOMMC_CFLAGS", "").replace("-Og", ""))
+    if "intrinsics.h" in os.environ.get("NOMMC_CFLAGS", ""):
+        monkeypatch.delenv("NOMMC_CFLAGS")
 
 
 def pytest_configure(config):

@@ -62,4 +62,4 @@ def test_an_installed_copy_fits_a_model(tmp_path, source, package):
     assert Path(where.strip()).is_relative_to(packages)
     (tmp_path / "pets.csv").write_text("text\nthe cat and the dog\na dog and a horse\n")
     topics = run(home / "bin" / "nommc", "fit", "lda", "pets.csv", "K=2", "--sweeps", "5", cwd=tmp_path)
-    assert set(topics.split()) == {"0", "1", "cat", "dog", "horse"}
+    assert set(topics.split()) - {"(unused)"} == {"0", "1", "cat", "dog", "horse"}

@@ -282,6 +282,7 @@ typedef struct {
 typedef uint32_t float_bits __attribute__((may_alias));
 
 INLINE float draw_total(const Draw *draw) { return draw->spill[31]; }
+INLINE void set_total(Draw *draw, const vec *upto, int count) { draw->spill[31] = vsum(upto[count - 1]); }
 
 INLINE void sum_lanes(Draw *draw, const vec *upto, int count) {
   draw->spill[15] = 0;
@@ -397,7 +398,7 @@ INLINE void start_draw(Draw *draw, int count, float uniform, int totalled) {
     return;
   }
   draw->index = vdraw(sums_of(draw), count, uniform);
-  if (totalled) draw->spill[31] = vsum(sums_of(draw)[count - 1]);
+  if (totalled) set_total(draw, sums_of(draw), count);
 }
 
 /* A stage waits long for its own results, and a CPU looks only a few hundred instructions ahead. So all the draws

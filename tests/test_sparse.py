@@ -1,6 +1,7 @@
 """Rows as lists, and messages kept as upper bounds: exact, in every form that a row can take."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -159,5 +160,14 @@ def test_a_new_document_gets_the_same_from_lists_alone_and_in_a_batch():
         model.fit(texts, K=330, sweeps=5, seed=1, threads=2),
         [t[: 20 + 5 * n] for n, t in enumerate(texts[:12])],
     )
-    for measure in (fit.heldout, fit.transform):
+    for measure in (fit.heldout, partial(fit.heldout, resample=0), fit.transform):
         assert measure(new).to_numpy()[7].tolist() == measure(new[7:8]).to_numpy()[0].tolist()
+
+
+def test_a_reading_without_resampling_gets_from_lists_what_it_gets_from_whole_rows(lists, monkeypatch):
+    fit = Case("lda", {"text": tokens("aaaaaab", "bbcc", "cd")}, {"K": 5}, {"alpha": 0.1, "beta": 0.2}).fit()
+    fit.assign(z=np.array([0, 0, 0, 0, 1, 2, 0, 0, 0, 3, 3, 4, 3]))
+    listed = fit.heldout(tokens("bcadbca"), particles=200_000, resample=0).item()
+    monkeypatch.setattr(sparse, "FEWEST_VALUES", 6)
+    whole = fit.heldout(tokens("bcadbca"), particles=200_000, resample=0).item()
+    assert listed != whole and listed == pytest.approx(whole, abs=0.01)

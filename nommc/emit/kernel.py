@@ -151,7 +151,8 @@ def _pass(fields: Fields, step: Pass, number: int) -> dict[str, object]:
 
 
 def _lockstep(step: Pass, heavy: int) -> int:
-    if not step.trees or step.sharing.serial:
+    # Readers that arrived together would cut each other's runs short, and so change a kept sum's rounding.
+    if not step.trees or step.sharing.serial or (step.arrival and step.sparse):
         return 1
     if step.sparse and step.cost >= 10 * heavy:
         return LOCKSTEP // 4

@@ -90,7 +90,7 @@ class VectorDraw:
         terms = [term for term in tree.terms if self.chooses and term not in column]
         kept = [self._column(column, root)] if column else []
         scalar, *vectors = root.weigher(self.forward).factors(terms, _read(incoming + kept, vector=True))
-        if self.step.arrival and len(self.step.trees) == 1:
+        if self.step.arrival and len(self.step.trees) == 1 and not self.step.sparse:
             self.common, scalar = scalar, ONE
         last = vectors.pop() if vectors else ONE
         first, self.vectors = self.vectors, self.vectors + root.width // LANES

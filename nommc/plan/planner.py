@@ -226,7 +226,6 @@ def _trees(plan: Plan, conditional: Conditional, box: Box, sampler: str) -> tupl
 
 def _frozen(plan: Plan, step: Pass) -> Pass:
     access = {name: frozen_access(plan.tables[name]) for name in touched(step.conditional, plan.tables)}
-    # An arrival starts afresh at each position, so it would gain nothing from what lists keep.
-    still = [name for name in access if is_still(plan.tables[name]) and not step.arrival]
+    still = [name for name in access if is_still(plan.tables[name])]
     sparse = sparse_draw(plan.network, plan.tables, step.conditional, step.trees, still)
     return replace(step, sharing=Sharing(access), sparse=sparse)

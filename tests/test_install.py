@@ -61,5 +61,6 @@ def test_an_installed_copy_fits_a_model(tmp_path, source, package):
     where = run(python, "-c", "import nommc.models; print(nommc.models.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(packages)
     (tmp_path / "pets.csv").write_text("text\nthe cat and the dog\na dog and a horse\n")
-    topics = run(home / "bin" / "nommc", "fit", "lda", "pets.csv", "K=2", "--sweeps", "5", cwd=tmp_path)
-    assert set(topics.split()) - {"(unused)"} == {"0", "1", "cat", "dog", "horse"}
+    words = "fit", "lda", "pets.csv", "K=2", "--sweeps", "5", "--seed", "1"
+    topics = run(home / "bin" / "nommc", *words, cwd=tmp_path)
+    assert set(topics.split()) == {"0", "1", "cat", "dog", "horse"}

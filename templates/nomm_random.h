@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "nomm_vector.h"
+#include "nomm_draw.h"
 
 #define RARE static __attribute__((noinline, unused))
 #define LOG_ZERO (-1e300)

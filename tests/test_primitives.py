@@ -1,12 +1,12 @@
 """The hand-written C that every kernel includes, called directly at each vector width."""
 
-from importlib import resources
 
 import numpy as np
 import pytest
 from cffi import FFI
 from scipy import special, stats
 
+from nommc.emit.kernel import HEADERS, shipped_files
 from nommc.runtime.build import SIMD_FLAGS, build, simd_level
 
 LEVELS = list(SIMD_FLAGS)[: list(SIMD_FLAGS).index(simd_level()) + 1]
@@ -52,8 +52,7 @@ EDGES = np.array([0, 2**-24, 0.5, 1 - 2**-23, 1 - 2**-24], np.float32)
 
 @pytest.fixture(scope="module")
 def libraries():
-    folder = resources.files("nommc.templates")
-    files = {name: folder.joinpath(name).read_text("utf-8") for name in ("nomm_vector.h", "nomm_random.h")}
+    files = shipped_files(*HEADERS)
     files["probe.c"] = '#include "nomm_random.h"\n' + "".join(
         f"{k} {{ {v} }}\n" for k, v in FUNCTIONS.items()
     )

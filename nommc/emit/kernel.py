@@ -29,7 +29,7 @@ from nommc.plan.layout import is_per_document, padded
 from nommc.plan.planner import Pass, Plan
 from nommc.plan.sharing import is_still, touched
 
-HEADERS = ("nomm_vector.h", "nomm_random.h", "nomm_team.h")
+HEADERS = ("nomm_vector.h", "nomm_draw.h", "nomm_random.h", "nomm_team.h")
 LOCKSTEP = 8
 """The most cells that one thread advances together, to hide each one's latency."""
 HEAVY = (130, 350)

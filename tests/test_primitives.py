@@ -1,6 +1,5 @@
 """The hand-written C that every kernel includes, called directly at each vector width."""
 
-
 import numpy as np
 import pytest
 from cffi import FFI

@@ -68,6 +68,7 @@ class VectorDraw:
         trees = sorted(self.step.trees, key=lambda tree: self._sparse(tree) is not None)
         cases = [self._case(tree) for tree in trees]
         scopes = {name: getattr(self, name).scope for name in ("forward", "backward", "keeping")}
+        kept = bool(self.step.sparse and self.step.sparse.kept)
         return {
             "cases": cases,
             "vectors": self.vectors,
@@ -79,6 +80,8 @@ class VectorDraw:
             "columns": self.columns,
             "rejects": bool(self.bounded or self.mended),
             "sparse": cases[-1]["sparse"],
+            "keeps_others": kept,
+            "keeps": bool(self.bounded or self.mended or self.columns or kept),
             **scopes,
         }
 
@@ -145,7 +148,6 @@ class VectorDraw:
 
         return {
             "root": root,
-            "kept": sparse.kept,
             "scalar": self.forward.factors(still, numbers)[0].text,
             "prior": root.weigher(self.forward).load(table, "prior", sparse.factor.event).text,
             "others": multiply(others(root.weigher(weigher), vector=True)).splat(),
